@@ -39,7 +39,8 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(folder base io cli net process config wire session sdk sdk_http sdk_grpc discovery game rcon recycle artifacts
+foreach(folder base io cli net grpc process config wire session sdk sdk_http sdk_grpc sdk_gamelift sdk_playfab
+               discovery game rcon recycle artifacts
                evidence chunks chunks/client agent/locked_server agent node/core node/agents node/builds node/fetch node/ankor/core
                node/ankor/uploads node/ankor node service/store service/matchmaker
                service/index service/instances service/registry service/allocation service/tickets service/history

@@ -43,20 +43,22 @@ Grpc::Grpc(const std::string& port) : socket_(connect_to(port)) {
 
 Grpc::~Grpc() { nghttp2_session_del(http2_); }
 
-void Grpc::start(std::string_view method, bool stays_open) {
+void Grpc::start(std::string_view path, bool stays_open) {
   const auto header = [](std::string_view name, std::string_view value) {
     const auto bytes = [](std::string_view text) { return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data())); };
     return nghttp2_nv{bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE};
   };
-  const std::string path = cat("/agones.dev.sdk.SDK/", method);
+  const std::string bearer = cat("Bearer ", kToken);
   const std::array headers = {header(":method", "POST"),
                               header(":scheme", "http"),
                               header(":authority", "localhost"),
                               header(":path", path),
                               header("content-type", "application/grpc"),
-                              header("te", "trailers")};
+                              header("te", "trailers"),
+                              header("authorization", bearer)};
   const nghttp2_data_provider body{{.fd = stays_open ? 1 : 0}, Callbacks::empty_message};
-  nghttp2_submit_request(http2_, nullptr, headers.data(), headers.size(), &body, nullptr);
+  nghttp2_submit_request(http2_, nullptr, headers.data(), headers.size() - (path.starts_with("/agones.") ? 1 : 0),
+                         &body, nullptr);
 }
 
 void Grpc::exchange() {
@@ -71,16 +73,21 @@ void Grpc::exchange() {
 }
 
 void Grpc::watch_and_ping() {
-  start("Health", true);
-  start("WatchGameServer");
+  start("/agones.dev.sdk.SDK/Health", true);
+  start("/agones.dev.sdk.SDK/WatchGameServer");
   for (const size_t before = bytes_heard_; bytes_heard_ == before;) exchange();
+}
+
+void Grpc::allocate() {
+  start("/allocation.AllocationService/Allocate");
+  for (++started_; succeeded_ < started_;) exchange();
 }
 
 double Grpc::get_views(size_t in_flight, const std::function<bool(size_t)>& goes_on) {
   const auto began = Clock::now();
   const size_t before = succeeded_;
   while (goes_on(succeeded_ - before)) {
-    for (; started_ < succeeded_ + in_flight; ++started_) start("GetGameServer");
+    for (; started_ < succeeded_ + in_flight; ++started_) start("/agones.dev.sdk.SDK/GetGameServer");
     exchange();
   }
   while (succeeded_ < started_) exchange();

@@ -19,10 +19,12 @@ class Grpc {
   // Calls GetGameServer for as long as `goes_on`, which is told the answers so far. Answers the calls a second.
   double get_views(size_t in_flight, const std::function<bool(size_t answers)>& goes_on);
 
+  void allocate();  // One call to Agones's allocator, for any server that is ready.
+
  private:
   struct Callbacks;
 
-  void start(std::string_view method, bool stays_open = false);
+  void start(std::string_view path, bool stays_open = false);
   void exchange();
 
   io::Fd socket_;

@@ -22,9 +22,10 @@ int main(int argc, char** argv) {
   cli::CommandLine line("fleet-bench", "Measures the programs that stand beside it.",
                         "Examples:\n  fleet-bench --peer ./sdk-server sidecar");
   line.option("--peer", "PATH", peer, "Another sidecar, which takes Agones's --local, --http-port and --grpc-port");
-  line.arguments("PART", parts,
-                 "sidecar, grpc, wrapping, node, builds, push, large-builds, silence, buffers, discovery, history, "
-                 "public, readers, tls, churn, turns, queues, waiting, store, cluster or cores; default: all");
+  line.arguments(
+      "PART", parts,
+      "sidecar, grpc, hosts, wrapping, node, builds, push, large-builds, silence, buffers, discovery, history, "
+      "public, readers, tls, churn, turns, queues, waiting, store, cluster or cores; default: all");
   if (const auto status = line.parse(argc, argv)) return *status;
   if (!parts.empty() && parts.front() == "agents") {
     bench::play_agents({parts.begin() + 1, parts.end()});
@@ -36,6 +37,7 @@ int main(int argc, char** argv) {
             << "\n|---|---|---|---|---|" << (peer.empty() ? "" : "---|") << '\n';
   if (wanted("sidecar")) bench::measure_sidecar(peer);
   if (wanted("grpc")) bench::measure_grpc(peer);
+  if (wanted("hosts")) bench::measure_other_hosts();
   if (wanted("wrapping")) bench::measure_wrapping();
   if (wanted("node")) bench::measure_node();  // Before 10,000 agents have made our own fork slow.
   if (wanted("builds")) bench::measure_builds();

@@ -36,7 +36,7 @@ void compare(Row row, const std::string& peer, int rounds, const Measure& measur
 
 void measure_footprint(const std::string& peer) {
   for (const std::string& path : {program("fleet-agent"), program("bench-baseline"), peer}) drop_from_page_cache(path);
-  compare({.what = "Binary", .unit = "MB", .target = {at_most, 6.5}}, peer, 1,
+  compare({.what = "Binary", .unit = "MB", .target = {at_most, 7}}, peer, 1,
           [](const Words& command, const std::string&) {
             return static_cast<double>(std::filesystem::file_size(command[0])) / 1e6;
           });

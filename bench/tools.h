@@ -118,6 +118,7 @@ double idle_mib(const Child& child, const std::string& port, bool can_watch);
 
 void measure_sidecar(const std::string& peer);
 void measure_grpc(const std::string& peer);
+void measure_other_hosts();
 void measure_wrapping();
 void measure_discovery();
 void measure_history();

@@ -15,4 +15,5 @@ fuzz() {
 }
 export -f fuzz
 
-printf '%s\n' sdk grpc discovery frames config console import node token manifest chunks core | xargs -P "$(nproc)" -I{} bash -c "fuzz {} ${1:-15}"
+printf '%s\n' sdk grpc gamelift playfab allocator discovery frames config console import node token manifest chunks core |
+  xargs -P "$(nproc)" -I{} bash -c "fuzz {} ${1:-15}"

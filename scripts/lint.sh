@@ -14,6 +14,7 @@ tests/node_modules/.bin/openapi-typescript docs/openapi/discovery.json --output 
 for project in src/service/page examples/node-game examples/backend; do
   tests/node_modules/typescript-native/bin/tsc -p "$project"
 done
+for script in examples/godot/*.gd; do godot3-server --quiet --path examples/godot --check-only --script "${script##*/}"; done
 not_ours='simdjson\.dir/|boost\.dir/|embedded_|precompiled_.\.dir/'
 run-clang-tidy-22 -p build/asan -quiet "^(?!.*/($not_ours))" >build/clang-tidy.log 2>&1 ||
   { cat build/clang-tidy.log; exit 1; }

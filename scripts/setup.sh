@@ -13,7 +13,7 @@ build_packages=(g++ cmake make ninja-build mold ca-certificates dpkg-dev perl li
   libprotozero-dev libarchive-dev libyaml-cpp-dev libutf8proc-dev libzstd-dev libabsl-dev tzdata)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev iproute2 util-linux openssl curl redis-server prometheus
   ddnet-server teeworlds-server rcon qstat sqlite3 nodejs python3-grpcio zstd procps rsync 7zip zip xz-utils bzip2
-  xfsprogs gdb)
+  xfsprogs gdb godot3-server)
 ci_packages=(git clang-22 libclang-rt-22-dev llvm-22 clang-tidy-22 clang-format-22 shellcheck openarena-server minetest-server
   chromium fonts-dejavu-core qemu-system-x86 qemu-utils mmdebstrap e2fsprogs openssh-client systemd skopeo umoci
   bubblewrap docker-registry apache2-utils jq)

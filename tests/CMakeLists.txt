@@ -43,10 +43,11 @@ set(slow bucket_files buckets chaos ec2 empty_root full_store game_client heartb
 set(release_only ec2 empty_root game_client kubernetes_limits packages page page_settings page_views soak unattended
                  verdicts)
 # What these add runs on one thread.
-set(unthreaded archives changes deadlines events heartbeats import kubernetes kubernetes_api mcp metrics minetest node_control
+set(unthreaded archives changes deadlines events gamelift godot grpc_allocator heartbeats import loading
+               kubernetes kubernetes_api mcp metrics minetest node_control
                players release_usage teams webhooks)
 # These start first, so that the run does not end with one of them alone.
-set(longest chaos crowds deployments ec2 full_store heartbeats instances kubernetes kubernetes_limits page player_calls
+set(longest chaos codecs crowds deployments ec2 full_store heartbeats instances kubernetes kubernetes_limits page player_calls
             real_games release release_day sdk_transport soak unattended)
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/e2e" e2e/*.test.js)
 list(TRANSFORM suites REPLACE ".test.js" "")
@@ -69,6 +70,7 @@ endforeach()
 add_subdirectory(simulation)
 if(FLEET_FUZZ)
   fleet_program(fuzz SOURCES fuzz/targets.cpp
-                USES test_support fleet_api fleet_chunks fleet_evidence fleet_import fleet_kubernetes fleet_nodes fleet_rcon fleet_sdk_grpc fleet_sdk_http)
+                USES test_support fleet_api fleet_chunks fleet_evidence fleet_import fleet_kubernetes fleet_nodes fleet_rcon fleet_sdk_gamelift
+                     fleet_sdk_grpc fleet_sdk_playfab)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()

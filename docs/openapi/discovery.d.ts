@@ -4,4828 +4,1427 @@
  */
 
 export interface paths {
-  '/v1/apps/{publicId}/allocations': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Start a session on a server */
-    post: operations['allocate'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/allocations/{allocationId}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Read a running allocation */
-    get: operations['getAllocation'];
-    put?: never;
-    post?: never;
-    /** Refused: an allocation is confirmed by the time its id is known */
-    delete: operations['deleteAllocation'];
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/desired-capacity': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    /** Say how many ready servers are wanted, for 600 s */
-    put: operations['setDesiredCapacity'];
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/tickets': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Queue a party for the matchmaker */
-    post: operations['createTicket'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/tickets/{ticketId}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Read a ticket */
-    get: operations['getTicket'];
-    put?: never;
-    post?: never;
-    /** Cancel a ticket */
-    delete: operations['cancelTicket'];
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/quick-join': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Hold seats on the best server */
-    post: operations['quickJoin'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/servers/{serverId}/reservations': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Hold seats on one server */
-    post: operations['reserve'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/reservations/{reservationId}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Read a live hold */
-    get: operations['getReservation'];
-    put?: never;
-    post?: never;
-    /** Release a hold */
-    delete: operations['deleteReservation'];
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/servers/{serverId}/joinable-session': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Read the record and its backfills */
-    get: operations['getJoinable'];
-    put?: never;
-    /** Offer the open seats of a running session; not renewed */
-    post: operations['publishJoinable'];
-    /** Withdraw the record */
-    delete: operations['withdrawJoinable'];
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/servers': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /**
-     * The server list. Also takes meta.KEY=V, meta.KEY[eq|ne|gt|ge|lt|le|contains|in]=V and latency.ID=MS
-     * @description It needs no token if the app has publicList.
-     */
-    get: operations['listServers'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/fleet-state': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Every server, with its state */
-    get: operations['getFleetState'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/servers/{serverId}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** All that is known of one server */
-    get: operations['getServer'];
-    put?: never;
-    post?: never;
-    /** Forget a server; its agent stops dialling until it is restarted */
-    delete: operations['forgetServer'];
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/metrics': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Prometheus metrics of this instance and the token's app */
-    get: operations['getMetrics'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/matches': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Running and past matches, newest first */
-    get: operations['listMatches'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/matches/{allocationId}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** One match */
-    get: operations['getMatch'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/events': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Events, one to a line, as they happen */
-    get: operations['streamEvents'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/gameserverallocation': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Agones's allocation request, for the app that the token belongs to */
-    post: operations['allocateAsAgones'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/player-tokens': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** A token for a new anonymous player */
-    post: operations['issuePlayerToken'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/heartbeat': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** List a server that has no agent, for 90 s */
-    post: operations['sendHeartbeat'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/servers/{serverId}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    post?: never;
-    /** Unlist a server that has no agent */
-    delete: operations['endHeartbeats'];
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/reservations/verify/{reservationId}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Whether a player may take a held seat. An open app's token is told only `valid`. */
-    get: operations['verifyReservation'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/overview': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Totals, and what needs attention */
-    get: operations['getOverview'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/trends': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** The last hour as this instance has seen it, every 10 s, for up to 24 groups */
-    get: operations['getTrends'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/api/fleets/{publicId}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Read the fleet's agentConfig */
-    get: operations['getConfig'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    /** Replace it, and push it to every agent; null clears */
-    patch: operations['setConfig'];
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/servers/{serverId}/retire': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Retire a server, until it comes back with another version */
-    post: operations['retireServer'];
-    /** Return it to rotation */
-    delete: operations['endRetirement'];
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/servers/{serverId}/recycle': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Restart its game now */
-    post: operations['recycleServer'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/servers/{serverId}/console': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Run one console command; output is null if it went to stdin */
-    post: operations['runCommand'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/servers/{serverId}/logs': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** The latest log lines, one JSON object to a line */
-    get: operations['streamLogs'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/servers/{serverId}/resources': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** The latest resource ticks, one JSON object to a line */
-    get: operations['streamResources'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/servers/{serverId}/artifacts/{artifactId}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    post?: never;
-    /** Delete a match file from the spool */
-    delete: operations['deleteArtifact'];
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/deployments': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Every deployment */
-    get: operations['listDeployments'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/deployments/{name}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** How a deployment stands */
-    get: operations['getDeployment'];
-    /** Make or change a deployment */
-    put: operations['putDeployment'];
-    post?: never;
-    /** Remove it, once its matches have ended */
-    delete: operations['deleteDeployment'];
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/deployments/{name}/spec': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** The file of its current revision, with any secrets that are in it */
-    get: operations['getDeploymentSpec'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/deployments/{name}/rollback': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Return to the last good revision */
-    post: operations['rollBack'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/deployments/{name}/promote': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Release the canary */
-    post: operations['promote'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/deployments/{name}/scale': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    /** Change some keys of its scale */
-    patch: operations['setScale'];
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/matches/{allocationId}/log': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** What its game printed, each line after its time */
-    get: operations['getMatchLog'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/matches/{allocationId}/core': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Its game's core dump, which holds the deployment's secrets */
-    get: operations['getMatchCore'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/files/evidence/{serverId}/{fileId}/{kind}/{part}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    /** An agent's upload of one part of a log or a core */
-    put: operations['putEvidence'];
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/files/builds': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** The builds that were pushed, the last used first */
-    get: operations['listBuilds'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/files/builds/{buildId}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** A build that was pushed */
-    get: operations['getBuild'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/files/blobs/{blobName}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** A blob's bytes */
-    get: operations['getBlob'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/files/blobs/{blobName}/check': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Remove a blob if it is damaged */
-    post: operations['checkBlob'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/files/pushes': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Begin to push a build, and learn what is stored */
-    post: operations['beginPush'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/files/pushes/{pushId}/blobs': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Get the url and headers with which to PUT a blob in the bucket, or null if it goes to Discovery */
-    post: operations['announceBlob'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/files/pushes/{pushId}/blobs/{sha256}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    /** Store the body as a blob */
-    put: operations['putBlob'];
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/files/pushes/{pushId}/finish': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Make a build of what has been pushed */
-    post: operations['finishPush'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/files/pushes/{pushId}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    post?: never;
-    /** Give a push up, so that its blobs can be removed */
-    delete: operations['giveUpPush'];
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/nodes': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Every node */
-    get: operations['listNodes'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/nodes/{nodeId}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** One node, with all that it reports */
-    get: operations['getNode'];
-    put?: never;
-    post?: never;
-    /** Forget a machine that has gone for good, and end its matches as lost */
-    delete: operations['forgetNode'];
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/nodes/{nodeId}/drain': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Move its servers away, once their matches have ended or by a deadline */
-    post: operations['drainNode'];
-    /** Let it take servers again */
-    delete: operations['undrainNode'];
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/nodes/{nodeId}/config': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    /** Change the keys that are given, all or none */
-    patch: operations['setNodeConfig'];
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/nodes/{nodeId}/update': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Begin to install or update its game */
-    post: operations['updateInstall'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/nodes/{nodeId}/check-build': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Have it read the latest build now */
-    post: operations['checkBuild'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/nodes/{nodeId}/image': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Begin to switch the image of its later launches */
-    post: operations['switchImage'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/nodes/{nodeId}/self-update': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Begin to replace its programs */
-    post: operations['updateNode'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/nodes/{nodeId}/slots/{slotId}/reserve': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Keep an idle slot from launches for 60 s */
-    post: operations['reserveSlot'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/nodes/{nodeId}/slots/{slotId}/demos/{fileName}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    post?: never;
-    /** Delete a demo */
-    delete: operations['deleteDemo'];
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/nodes/{nodeId}/logs': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Its own latest log lines, or a launch's or an update's */
-    get: operations['streamNodeLogs'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/nodes/{nodeId}/resources': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Its machine's latest resource ticks */
-    get: operations['streamNodeResources'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/machines': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Each group of rented machines, and why it is that size */
-    get: operations['listMachines'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/machines/join': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** For fleet-node: trade the token in a rented machine's user data, as the bearer, for that node's own */
-    post: operations['joinMachine'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/nodes/{nodeId}/launches': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Launch its own game, and answer once that has started */
-    post: operations['startLaunch'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/launches': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** The newest 500 launches */
-    get: operations['listLaunches'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/launches/{launchId}': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** One launch */
-    get: operations['getLaunch'];
-    put?: never;
-    post?: never;
-    /** Stop it, whoever plays on it, and answer once it has gone */
-    delete: operations['stopLaunch'];
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/launches/{launchId}/status': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Ask its game how it stands */
-    get: operations['getLaunchStatus'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/launches/{launchId}/console': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Run a console command, whose output goes to its log */
-    post: operations['commandLaunch'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/launches/{launchId}/start-match': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** End its match's warmup */
-    post: operations['startMatch'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/launches/{launchId}/restore-round': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** Play its match on from an earlier round */
-    post: operations['restoreRound'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/launches/{launchId}/backup': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Its match's newest backup */
-    get: operations['getBackup'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/api/node/events': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    get?: never;
-    put?: never;
-    /** A node's post of one launch's events */
-    post: operations['postNodeEvents'];
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/matchmaking/queues': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Queues, and sessions with open seats: 500 of each at most */
-    get: operations['inspectQueues'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/matchmaking/tickets': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Queued tickets, oldest first, with no context and no player ids */
-    get: operations['inspectTickets'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/matchmaking/matches': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** What the matchmaker has made in the last 24 hours, newest first */
-    get: operations['inspectMatches'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/apps/{publicId}/matchmaking-stats': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Demand, and the 25 newest matches */
-    get: operations['getMatchmakingStats'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/ws/agent': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** The node socket: a WebSocket that speaks Ankor's protocol */
-    get: operations['openNodeSocket'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/agent': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** The agent socket */
-    get: operations['openAgentSocket'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/ping': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** The latency beacon: a WebSocket that answers the text `ping` with `pong` */
-    get: operations['openBeacon'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/health': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** Whether this instance can serve */
-    get: operations['getHealth'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/api/fleets': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** The token's app */
-    get: operations['listFleets'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/v1/locations': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** The latency zones */
-    get: operations['listLocations'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
-  '/openapi.json': {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    /** This document */
-    get: operations['getOpenApi'];
-    put?: never;
-    post?: never;
-    delete?: never;
-    options?: never;
-    head?: never;
-    patch?: never;
-    trace?: never;
-  };
+    "/v1/apps/{publicId}/allocations": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Start a session on a server */
+        post: operations["allocate"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/allocations/{allocationId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a running allocation */
+        get: operations["getAllocation"];
+        put?: never;
+        post?: never;
+        /** Refused: an allocation is confirmed by the time its id is known */
+        delete: operations["deleteAllocation"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/desired-capacity": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Say how many ready servers are wanted, for 600 s */
+        put: operations["setDesiredCapacity"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/tickets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Queue a party for the matchmaker */
+        post: operations["createTicket"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/tickets/{ticketId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a ticket */
+        get: operations["getTicket"];
+        put?: never;
+        post?: never;
+        /** Cancel a ticket */
+        delete: operations["cancelTicket"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/quick-join": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Hold seats on the best server */
+        post: operations["quickJoin"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/servers/{serverId}/reservations": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Hold seats on one server */
+        post: operations["reserve"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/reservations/{reservationId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a live hold */
+        get: operations["getReservation"];
+        put?: never;
+        post?: never;
+        /** Release a hold */
+        delete: operations["deleteReservation"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/servers/{serverId}/joinable-session": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read the record and its backfills */
+        get: operations["getJoinable"];
+        put?: never;
+        /** Offer the open seats of a running session; not renewed */
+        post: operations["publishJoinable"];
+        /** Withdraw the record */
+        delete: operations["withdrawJoinable"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/servers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * The server list. Also takes meta.KEY=V, meta.KEY[eq|ne|gt|ge|lt|le|contains|in]=V and latency.ID=MS
+         * @description It needs no token if the app has publicList.
+         */
+        get: operations["listServers"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/fleet-state": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Every server, with its state */
+        get: operations["getFleetState"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/servers/{serverId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** All that is known of one server */
+        get: operations["getServer"];
+        put?: never;
+        post?: never;
+        /** Forget a server; its agent stops dialling until it is restarted */
+        delete: operations["forgetServer"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Prometheus metrics of this instance and the token's app */
+        get: operations["getMetrics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/matches": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Running and past matches, newest first */
+        get: operations["listMatches"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/matches/{allocationId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** One match */
+        get: operations["getMatch"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/events": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Events, one to a line, as they happen */
+        get: operations["streamEvents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/gameserverallocation": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Agones's allocation request, for the app that the token belongs to */
+        post: operations["allocateAsAgones"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/player-tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** A token for a new anonymous player */
+        post: operations["issuePlayerToken"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/heartbeat": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** List a server that has no agent, for 90 s */
+        post: operations["sendHeartbeat"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/servers/{serverId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Unlist a server that has no agent */
+        delete: operations["endHeartbeats"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/reservations/verify/{reservationId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Whether a player may take a held seat. An open app's token is told only `valid`. */
+        get: operations["verifyReservation"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/overview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Totals, and what needs attention */
+        get: operations["getOverview"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/trends": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The last hour as this instance has seen it, every 10 s, for up to 24 groups */
+        get: operations["getTrends"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/fleets/{publicId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read the fleet's agentConfig */
+        get: operations["getConfig"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Replace it, and push it to every agent; null clears */
+        patch: operations["setConfig"];
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/servers/{serverId}/retire": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Retire a server, until it comes back with another version */
+        post: operations["retireServer"];
+        /** Return it to rotation */
+        delete: operations["endRetirement"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/servers/{serverId}/recycle": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Restart its game now */
+        post: operations["recycleServer"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/servers/{serverId}/console": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Run one console command; output is null if it went to stdin */
+        post: operations["runCommand"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/servers/{serverId}/logs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The latest log lines, one JSON object to a line */
+        get: operations["streamLogs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/servers/{serverId}/resources": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The latest resource ticks, one JSON object to a line */
+        get: operations["streamResources"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/servers/{serverId}/artifacts/{artifactId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Delete a match file from the spool */
+        delete: operations["deleteArtifact"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/deployments": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Every deployment */
+        get: operations["listDeployments"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/deployments/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** How a deployment stands */
+        get: operations["getDeployment"];
+        /** Make or change a deployment */
+        put: operations["putDeployment"];
+        post?: never;
+        /** Remove it, once its matches have ended */
+        delete: operations["deleteDeployment"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/deployments/{name}/spec": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The file of its current revision, with any secrets that are in it */
+        get: operations["getDeploymentSpec"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/deployments/{name}/rollback": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Return to the last good revision */
+        post: operations["rollBack"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/deployments/{name}/promote": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Release the canary */
+        post: operations["promote"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/deployments/{name}/scale": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Change some keys of its scale */
+        patch: operations["setScale"];
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/matches/{allocationId}/log": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What its game printed, each line after its time */
+        get: operations["getMatchLog"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/matches/{allocationId}/core": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Its game's core dump, which holds the deployment's secrets */
+        get: operations["getMatchCore"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/evidence/{serverId}/{fileId}/{kind}/{part}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** An agent's upload of one part of a log or a core */
+        put: operations["putEvidence"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/builds": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The builds that were pushed, the last used first */
+        get: operations["listBuilds"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/builds/{buildId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A build that was pushed */
+        get: operations["getBuild"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/blobs/{blobName}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A blob's bytes */
+        get: operations["getBlob"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/blobs/{blobName}/check": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Remove a blob if it is damaged */
+        post: operations["checkBlob"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/pushes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Begin to push a build, and learn what is stored */
+        post: operations["beginPush"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/pushes/{pushId}/blobs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Get the url and headers with which to PUT a blob in the bucket, or null if it goes to Discovery */
+        post: operations["announceBlob"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/pushes/{pushId}/blobs/{sha256}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Store the body as a blob */
+        put: operations["putBlob"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/pushes/{pushId}/finish": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make a build of what has been pushed */
+        post: operations["finishPush"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/files/pushes/{pushId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Give a push up, so that its blobs can be removed */
+        delete: operations["giveUpPush"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/nodes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Every node */
+        get: operations["listNodes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/nodes/{nodeId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** One node, with all that it reports */
+        get: operations["getNode"];
+        put?: never;
+        post?: never;
+        /** Forget a machine that has gone for good, and end its matches as lost */
+        delete: operations["forgetNode"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/nodes/{nodeId}/drain": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Move its servers away, once their matches have ended or by a deadline */
+        post: operations["drainNode"];
+        /** Let it take servers again */
+        delete: operations["undrainNode"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/nodes/{nodeId}/config": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Change the keys that are given, all or none */
+        patch: operations["setNodeConfig"];
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/nodes/{nodeId}/update": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Begin to install or update its game */
+        post: operations["updateInstall"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/nodes/{nodeId}/check-build": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Have it read the latest build now */
+        post: operations["checkBuild"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/nodes/{nodeId}/image": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Begin to switch the image of its later launches */
+        post: operations["switchImage"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/nodes/{nodeId}/self-update": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Begin to replace its programs */
+        post: operations["updateNode"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/nodes/{nodeId}/slots/{slotId}/reserve": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Keep an idle slot from launches for 60 s */
+        post: operations["reserveSlot"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/nodes/{nodeId}/slots/{slotId}/demos/{fileName}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Delete a demo */
+        delete: operations["deleteDemo"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/nodes/{nodeId}/logs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Its own latest log lines, or a launch's or an update's */
+        get: operations["streamNodeLogs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/nodes/{nodeId}/resources": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Its machine's latest resource ticks */
+        get: operations["streamNodeResources"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/machines": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Each group of rented machines, and why it is that size */
+        get: operations["listMachines"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/machines/join": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** For fleet-node: trade the token in a rented machine's user data, as the bearer, for that node's own */
+        post: operations["joinMachine"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/nodes/{nodeId}/launches": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Launch its own game, and answer once that has started */
+        post: operations["startLaunch"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/launches": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The newest 500 launches */
+        get: operations["listLaunches"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/launches/{launchId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** One launch */
+        get: operations["getLaunch"];
+        put?: never;
+        post?: never;
+        /** Stop it, whoever plays on it, and answer once it has gone */
+        delete: operations["stopLaunch"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/launches/{launchId}/status": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Ask its game how it stands */
+        get: operations["getLaunchStatus"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/launches/{launchId}/console": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Run a console command, whose output goes to its log */
+        post: operations["commandLaunch"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/launches/{launchId}/start-match": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** End its match's warmup */
+        post: operations["startMatch"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/launches/{launchId}/restore-round": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Play its match on from an earlier round */
+        post: operations["restoreRound"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/launches/{launchId}/backup": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Its match's newest backup */
+        get: operations["getBackup"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/node/events": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** A node's post of one launch's events */
+        post: operations["postNodeEvents"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/matchmaking/queues": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Queues, and sessions with open seats: 500 of each at most */
+        get: operations["inspectQueues"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/matchmaking/tickets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Queued tickets, oldest first, with no context and no player ids */
+        get: operations["inspectTickets"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/matchmaking/matches": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What the matchmaker has made in the last 24 hours, newest first */
+        get: operations["inspectMatches"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/apps/{publicId}/matchmaking-stats": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Demand, and the 25 newest matches */
+        get: operations["getMatchmakingStats"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/ws/agent": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The node socket: a WebSocket that speaks Ankor's protocol */
+        get: operations["openNodeSocket"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/agent": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The agent socket */
+        get: operations["openAgentSocket"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/ping": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The latency beacon: a WebSocket that answers the text `ping` with `pong` */
+        get: operations["openBeacon"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/health": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Whether this instance can serve */
+        get: operations["getHealth"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/fleets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The token's app */
+        get: operations["listFleets"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/locations": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The latency zones */
+        get: operations["listLocations"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/openapi.json": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** This document */
+        get: operations["getOpenApi"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
-  schemas: {
-    AgonesError: {
-      code: number;
-      message: string;
-      details: unknown[];
-    };
-    Attribute: number | string | string[];
-    Build: {
-      id: string;
-      /** @description Unpacked */
-      bytes: number;
-      /** @description When it was last pushed or deployed */
-      usedAt: number;
-      /** @description The blob that names its others */
-      index: string;
-    };
-    Deployment: {
-      name: string;
-      /**
-       * @description Null while it is set aside
-       * @enum {string|null}
-       */
-      provider: 'nodes' | 'kubernetes' | null;
-      revision: number;
-      version: string;
-      /** @enum {string} */
-      state: 'trial' | 'failed' | 'canary' | 'rolling' | 'complete' | 'removing' | 'set_aside';
-      failure: string | null;
-      rolledBackFrom: {
-        revision: number;
-        version: string | null;
-        reason: string;
-      } | null;
-      waitingFor: string[];
-      /** @description Its trial is past readyTimeoutSeconds, and goes on waiting for a server that can start */
-      stalled: boolean;
-      rollout: {
-        /** @description A count, or a share such as "20%" */
-        surge: number | string;
-        /** @description Percent of the matches */
-        canary: number;
-        readyTimeoutSeconds: number;
-        /** @description How long a new revision must stay up before it replaces a good one */
-        trialSeconds: number;
-        /** @description How long after a release a match may still name the version before it. At most 30 days. */
-        keepPreviousSeconds: number;
-        /** @description Such as "25%". A release that clearly needs more is rolled back. */
-        maxUsageIncrease: string | null;
-      };
-      locations: {
-        location: string | null;
-        scale: {
-          /** @description A count, a share such as "20%", or "auto" */
-          ready: number | string;
-          /** @description With "auto": of the matches, which are to find a server at once */
-          noWaitPercent: number;
-          /** @description The least for "auto" and for a share */
-          minReady: number;
-          counter: string | null;
-          min: number;
-          max: number;
-          downAfterSeconds: number;
-        };
-        /** @description Servers */
-        wanted: number;
-        /** @description Matches that wait for one */
-        waiting: number;
-        /** @description Servers that are wanted and cannot be started */
-        missing: number;
-        /** @description Which entry of its schedule holds now, from 0 */
-        scheduleEntry: number | null;
-        /** @description What `ready` comes to now */
-        buffer: number;
-        /** @description With "auto": what that follows from */
-        bufferReason: string | null;
-      }[];
-      servers: {
-        revision: number;
-        version: string | null;
-        location: string | null;
-        starting: number;
-        ready: number;
-        inUse: number;
-        outOfRotation: number;
-        leaving: number;
-      }[];
-      revisions: {
-        revision: number;
-        version: string;
-        /** @description Epoch milliseconds */
-        createdAt: number;
-        good: boolean;
-        usage: {
-          matches: number;
-          /** @description Cores, in a typical match */
-          cpuPerPlayer: number;
-          peakMemoryMb: number;
-          /** @description The last good revision before it, once both have enough matches */
-          comparedWith: number | null;
-          cpuChangePercent: number | null;
-          memoryChangePercent: number | null;
-        } | null;
-      }[];
-      lastFailure: {
-        serverId: string;
-        node: string;
-        revision: number;
-        /** @description Epoch milliseconds */
-        at: number;
-        reason: string;
-        lastLines: string[];
-      } | null;
-      previous: {
-        revision: number;
-        version: string;
-        /** @description Up to then, a match that names this version starts a server of it */
-        until: number;
-      } | null;
-      /** @description What was set by hand, until a file brings another scale */
-      manualScale: {
-        [key: string]: unknown;
-      } | null;
-    };
-    DeploymentChange: {
-      /** @constant */
-      error: false;
-      name: string;
-      revision: number;
-      version: string;
-      /** @enum {string} */
-      state: 'trial' | 'failed' | 'canary' | 'rolling' | 'complete' | 'removing';
-      changed: boolean;
-      newRevision: boolean;
-      /** @description The values that differ, by paths such as scale.max */
-      before: {
-        [key: string]: unknown;
-      };
-      after: {
-        [key: string]: unknown;
-      };
-      /** @description What was set by hand, until a file brings another scale */
-      manualScale: {
-        [key: string]: unknown;
-      } | null;
-      warnings?: components['schemas']['Warnings'];
-    };
-    DeploymentFile: {
-      name: string;
-      version: string;
-      /** @enum {string} */
-      provider?: 'nodes' | 'kubernetes';
-      build?: {
-        /** @description Of a folder that was pushed */
-        id?: string;
-        image?: string;
-        url?: string;
-        sha256?: string;
-        path?: string;
-        shared?: boolean;
-      };
-      /** @description Required on nodes, but for an image */
-      command?: string[];
-      env?: {
-        [key: string]: string;
-      };
-      secrets?: string[];
-      ports?: (
-        | string
-        | {
-            name: string;
-            /** @enum {string} */
-            policy?: 'Dynamic' | 'Passthrough' | 'Static' | 'None';
-            /** @enum {string} */
-            protocol?: 'UDP' | 'TCP' | 'TCPUDP';
-            containerPort?: number;
-            hostPort?: number;
-            container?: string;
-          }
-      )[];
-      meta?: {
-        [key: string]: string;
-      };
-      resources?: {
-        /** @description In cores: a guaranteed share, and no ceiling */
-        cpu?: number;
-        memoryMb?: number;
-        /** @description With their threads. Only on nodes. */
-        processes?: number;
-      };
-      /** @description It may run on spot machines, whose end cuts a match short */
-      spot?: boolean;
-      /** @description The agent's config file */
-      config?: {
-        [key: string]: unknown;
-      };
-      scale?: components['schemas']['Scale'];
-      locations?: {
-        [key: string]: components['schemas']['Scale'];
-      };
-      rollout?: components['schemas']['Rollout'];
-      /** @description A pod template. Required in Kubernetes. */
-      template?: {
-        [key: string]: unknown;
-      };
-      /** @description The game's, if the template has several */
-      container?: string;
-      /** @enum {string} */
-      agent?: 'sidecar' | 'entrypoint';
-    };
-    Error: {
-      /** @constant */
-      error: true;
-      message: string;
-      reason?: string;
-      limit?: number;
-      active?: number;
-      available?: number;
-      openSeats?: number;
-      freeCapacity?: number;
-      counter?: {
-        name: string;
-        count: number;
-        capacity: number;
-      };
-      /** @description The message again, for a node */
-      detail?: string;
-      warnings?: components['schemas']['Warnings'];
-    };
-    Event:
-      | {
-          cursor: string;
-          /** @enum {string} */
-          type: 'match.started';
-          /** @description RFC 3339 */
-          timestamp: string;
-          data: {
-            serverId: string;
-            deployment: string | null;
-            version: string | null;
-            location: string | null;
-            allocationId: string;
-            /** @enum {string} */
-            outcome: 'running' | 'completed' | 'empty' | 'stopped' | 'crashed' | 'lost';
-            /** @description Epoch milliseconds */
-            startedAt: number;
-            roster: components['schemas']['RosterEntry'][];
-            node?: string | null;
-            revision?: number | null;
-          };
-        }
-      | {
-          cursor: string;
-          /** @enum {string} */
-          type: 'match.ended';
-          /** @description RFC 3339 */
-          timestamp: string;
-          data: {
-            serverId: string;
-            deployment: string | null;
-            version: string | null;
-            location: string | null;
-            allocationId: string;
-            /** @enum {string} */
-            outcome: 'running' | 'completed' | 'empty' | 'stopped' | 'crashed' | 'lost';
-            /** @description Epoch milliseconds */
-            startedAt: number;
-            roster: components['schemas']['RosterEntry'][];
-            node?: string | null;
-            revision?: number | null;
-            /** @description Epoch milliseconds */
-            endedAt: number;
-            /** @description As the game gave it */
-            result: unknown;
-            exit: components['schemas']['Exit'] | null;
-            /** @description Each stay of a player whom the game has named */
-            played?: {
-              playerId: string;
-              /** @description Epoch milliseconds */
-              joinedAt: number;
-              /** @description Null if they stayed to the end */
-              leftAt: number | null;
-            }[];
-            usage?: components['schemas']['MatchUsage'] | null;
-            /**
-             * @description The gravest that its server had
-             * @enum {string|null}
-             */
-            trouble?: 'out_of_memory' | 'starved' | 'thread_full' | 'dropped_packets' | 'leak' | null;
-            verdict?: string | null;
-          };
-        }
-      | {
-          cursor: string;
-          /** @enum {string} */
-          type: 'ticket.matched';
-          /** @description RFC 3339 */
-          timestamp: string;
-          data: {
-            /** @description Null for a player's ticket that has the id of a backend's */
-            ticketId: string | null;
-            queue: string;
-            partySize: number;
-            playerId: string | null;
-            playerIds: string[] | null;
-            /** @enum {string} */
-            ownerKind?: 'backend' | 'player';
-            ownerPlayerId?: string | null;
-            /** @description Epoch milliseconds */
-            createdAt: number;
-            serverId: string;
-            ip: string;
-            port: number | null;
-            ports: components['schemas']['Ports'];
-            version: string | null;
-            allocationId: string;
-            backfill: boolean;
-            location: string | null;
-            /** @description Epoch milliseconds */
-            matchedAt?: number;
-            /** @description From 0 */
-            team?: number;
-          };
-        }
-      | {
-          cursor: string;
-          /** @enum {string} */
-          type: 'ticket.expired';
-          /** @description RFC 3339 */
-          timestamp: string;
-          data: {
-            /** @description Null for a player's ticket that has the id of a backend's */
-            ticketId: string | null;
-            queue: string;
-            partySize: number;
-            playerId: string | null;
-            playerIds: string[] | null;
-            /** @enum {string} */
-            ownerKind?: 'backend' | 'player';
-            ownerPlayerId?: string | null;
-            /** @description Epoch milliseconds */
-            createdAt: number;
-          };
-        }
-      | {
-          cursor: string;
-          /** @enum {string} */
-          type: 'server.joined';
-          /** @description RFC 3339 */
-          timestamp: string;
-          data: {
-            serverId: string;
-            deployment: string | null;
-            version: string | null;
-            location: string | null;
-            ip: string;
-            port: number | null;
-            ports: components['schemas']['Ports'];
-          };
-        }
-      | {
-          cursor: string;
-          /** @enum {string} */
-          type: 'server.left';
-          /** @description RFC 3339 */
-          timestamp: string;
-          data: {
-            serverId: string;
-            deployment: string | null;
-            version: string | null;
-            location: string | null;
-            /** @enum {string} */
-            reason: 'shutdown' | 'replaced' | 'removed' | 'lost';
-          };
-        }
-      | {
-          cursor: string;
-          /** @enum {string} */
-          type: 'server.crashed';
-          /** @description RFC 3339 */
-          timestamp: string;
-          data: {
-            serverId: string;
-            deployment: string | null;
-            version: string | null;
-            location: string | null;
-            exit: components['schemas']['Exit'];
-          };
-        }
-      | {
-          cursor: string;
-          /** @enum {string} */
-          type:
-            | 'rollout.started'
-            | 'rollout.canary'
-            | 'rollout.released'
-            | 'rollout.completed'
-            | 'rollout.failed'
-            | 'rollout.rolled_back'
-            | 'rollout.removing';
-          /** @description RFC 3339 */
-          timestamp: string;
-          data: {
-            deployment: string;
-            revision: number;
-            version: string;
-            rolledBackFrom: number | null;
-            reason: string | null;
-          };
-        }
-      | {
-          cursor: string;
-          /** @enum {string} */
-          type:
-            | 'change.deployment'
-            | 'change.build'
-            | 'change.config'
-            | 'change.server'
-            | 'change.node'
-            | 'change.launch'
-            | 'change.settings';
-          /** @description RFC 3339 */
-          timestamp: string;
-          data: {
-            /** @description The name of the token */
-            actor: string;
-            action: string;
-            target: string | null;
-            /** @description The values that differ, by paths such as scale.max */
-            before: {
-              [key: string]: unknown;
-            };
-            after: {
-              [key: string]: unknown;
-            };
-          };
-        }
-      | {
-          cursor: string;
-          /** @constant */
-          type: 'position';
-        };
-    Exit: {
-      /** @enum {string} */
-      reason:
-        'clean_exit' | 'crashed' | 'requested' | 'idle_empty' | 'unhealthy' | 'start_timeout' | 'launch_failed' | 'oom';
-      exitCode: number | null;
-      signal: string | null;
-      detail: string | null;
-      /** @description Epoch milliseconds */
-      at: number;
-      /** @description The sessions that ended with it, up to 16 */
-      allocationIds: string[];
-    };
-    Filters: {
-      version?: string | null;
-      meta?: {
-        [key: string]: string;
-      };
-    };
-    Fleet: {
-      /** @constant */
-      error: false;
-      publicId: string;
-      agentConfig: {
-        [key: string]: unknown;
-      } | null;
-      /** @description Also the ETag */
-      revision: string;
-      /** @description After a write: what the agents made of it */
-      servers?: {
-        applied: number;
-        refused: number;
-        unanswered: number;
-      };
-      warnings?: components['schemas']['Warnings'];
-    };
-    GrantedHold: {
-      /** @constant */
-      error: false;
-      reservationId: string;
-      /** @constant */
-      status: 'pending';
-      seats: number;
-      serverId: string;
-      ip: string;
-      port: number | null;
-      ports?: components['schemas']['Ports'];
-      version?: string | null;
-      playerIds: string[] | null;
-      /** @description Passed to the game as it was written; at most 8,192 bytes */
-      context: {
-        [key: string]: unknown;
-      } | null;
-      /** @description Epoch milliseconds */
-      createdAt: number;
-      /** @description Epoch milliseconds */
-      expiresAt: number;
-      /** @enum {string} */
-      ownerKind: 'backend' | 'player';
-      ownerPlayerId: string | null;
-      expiresIn: number;
-      replayed: boolean;
-      warnings?: components['schemas']['Warnings'];
-    };
-    KeptFile: {
-      id: string;
-      size: number;
-      uploaded: boolean;
-      /** @description Why it could not be kept */
-      problem: string | null;
-    };
-    Launch: {
-      launchId: string;
-      /**
-       * @description unknown while its node is away; lost if its node has it no more and reported no exit
-       * @enum {string}
-       */
-      state: 'starting' | 'running' | 'stopping' | 'ended' | 'lost' | 'unknown';
-      nodeId: string;
-      /** @description Epoch milliseconds */
-      createdAt: number;
-      /** @description How many have been received */
-      events: number;
-      matchId: string | null;
-      slotId: string | null;
-      address: string | null;
-      port: number | null;
-      tvPort: number | null;
-      phase: string | null;
-      score: {
-        team1: number;
-        team2: number;
-      } | null;
-      backupRound: number | null;
-      exit: {
-        reason: string;
-        exitCode: number | null;
-        detail: string | null;
-        /** @description Epoch milliseconds */
-        at: number;
-      } | null;
-    };
-    LaunchAnswer: {
-      /** @constant */
-      error: false;
-      launchId: string;
-      /**
-       * @description unknown while its node is away; lost if its node has it no more and reported no exit
-       * @enum {string}
-       */
-      state: 'starting' | 'running' | 'stopping' | 'ended' | 'lost' | 'unknown';
-      nodeId: string;
-      /** @description Epoch milliseconds */
-      createdAt: number;
-      /** @description How many have been received */
-      events: number;
-      matchId: string | null;
-      slotId: string | null;
-      address: string | null;
-      port: number | null;
-      tvPort: number | null;
-      phase: string | null;
-      score: {
-        team1: number;
-        team2: number;
-      } | null;
-      backupRound: number | null;
-      exit: {
-        reason: string;
-        exitCode: number | null;
-        detail: string | null;
-        /** @description Epoch milliseconds */
-        at: number;
-      } | null;
-      warnings?: components['schemas']['Warnings'];
-    };
-    LogLine: {
-      /** @description Epoch milliseconds */
-      at: number;
-      level: string | null;
-      line: string;
-    };
-    Machine: {
-      /** @description Also its node's id */
-      name: string;
-      /** @enum {string} */
-      state: 'booting' | 'running' | 'emptying' | 'removing' | 'gone';
-      /** @description Epoch milliseconds */
-      createdAt: number;
-      hours: number;
-      servers: number;
-      inUse: number;
-      note: string | null;
-    };
-    MachineGroup: {
-      name: string;
-      location: string | null;
-      spot: boolean;
-      min: number;
-      max: number;
-      wanted: number;
-      /** @description What those are wanted for */
-      reason: string | null;
-      /** @description What keeps it from having them */
-      notes: string[];
-      /** @description Of all that it has ever had */
-      hours: number;
-      /** @description Those that have not gone */
-      machines: components['schemas']['Machine'][];
-    };
-    Match: {
-      serverId: string;
-      deployment: string | null;
-      version: string | null;
-      location: string | null;
-      allocationId: string;
-      /** @enum {string} */
-      outcome: 'running' | 'completed' | 'empty' | 'stopped' | 'crashed' | 'lost';
-      /** @description Epoch milliseconds */
-      startedAt: number;
-      roster: components['schemas']['RosterEntry'][];
-      node: string | null;
-      revision: number | null;
-      /** @description Epoch milliseconds */
-      endedAt: number | null;
-      /** @description As the game gave it */
-      result: unknown;
-      exit: components['schemas']['Exit'] | null;
-      /** @description Each stay of a player whom the game has named */
-      played: {
-        playerId: string;
-        /** @description Epoch milliseconds */
-        joinedAt: number;
-        /** @description Null if they stayed to the end */
-        leftAt: number | null;
-      }[];
-      usage: components['schemas']['MatchUsage'] | null;
-      /**
-       * @description The gravest that its server had
-       * @enum {string|null}
-       */
-      trouble: 'out_of_memory' | 'starved' | 'thread_full' | 'dropped_packets' | 'leak' | null;
-      verdict: string | null;
-      files: {
-        id: string;
-        name: string;
-        size: number;
-        uploaded: boolean;
-        url: string | null;
-      }[];
-      kept: {
-        log: components['schemas']['KeptFile'] | null;
-        core: components['schemas']['KeptFile'] | null;
-      };
-      /** @description A list leaves them out. */
-      samples?: components['schemas']['MatchSamples'] | null;
-      /** @description After a crash. A list leaves it out. */
-      lastLines?: string[] | null;
-    };
-    MatchSamples: {
-      /** @description From the match's start to each sample's end */
-      seconds: number[];
-      /** @description Of one core */
-      cpuPercent: number[] | null;
-      /** @description Of the time, in which its busiest thread ran */
-      threadPercent: number[] | null;
-      /** @description And in which that waited for a core */
-      waitPercent: number[] | null;
-      memoryMb: number[] | null;
-      droppedPackets: number[] | null;
-      players: number[] | null;
-    };
-    MatchUsage: {
-      /** @description For which it was measured. What the agent could not see is null. */
-      seconds: number;
-      cpuSeconds: number | null;
-      peakMemoryMb: number | null;
-      /** @description Of the time, in which its busiest thread waited for a core */
-      waitPercent: number | null;
-      droppedPackets: number | null;
-      playerSeconds: number | null;
-      /** @description The server had other matches too, and the figures are of them all */
-      shared: boolean;
-    };
-    Metadata: {
-      labels?: {
-        [key: string]: string;
-      };
-      annotations?: {
-        [key: string]: string;
-      };
-    };
-    Node: {
-      nodeId: string;
-      connected: boolean;
-      draining: boolean;
-      location: string | null;
-      address: string | null;
-      version: string | null;
-      slots: number;
-      servers: number;
-      inUse: number;
-      /** @description The cores that it offers its servers */
-      cpus: number | null;
-      memoryMb: number | null;
-      /** @description The sum of its servers' `resources.cpu` */
-      cpusTaken: number;
-      memoryMbTaken: number;
-      /** @enum {string} */
-      isolation: 'none' | 'users' | 'units';
-      unavailable: string | null;
-      /** @description How many of its servers run each deployment and version */
-      builds: {
-        [key: string]: number;
-      };
-      downloads: {
-        [key: string]: string;
-      };
-      /** @description Its servers that have ended, and have match files or results to deliver */
-      finishing: string[];
-      /** @description The demos and events of its own game that wait for their target */
-      unsent: number;
-      /** @description Of its drain, or of its cloud's notice */
-      deadline: number | null;
-      spot: boolean;
-      /** @description It is draining, has no server, and has delivered everything */
-      drained: boolean;
-    };
-    /** @description The public side of each --port; `port` is the first */
-    Ports: {
-      name: string;
-      port: number;
-    }[];
-    ResourceTick: {
-      /** @description Epoch milliseconds */
-      at: number;
-      disk: components['schemas']['Usage'] | null;
-      memory: components['schemas']['Usage'] | null;
-      cpu: {
-        max: number;
-        average: number;
-      } | null;
-    };
-    Rollout: {
-      /** @description A count, or a share such as "20%" */
-      surge?: number | string;
-      /** @description Percent of the matches */
-      canary?: number;
-      readyTimeoutSeconds?: number;
-      /** @description How long a new revision must stay up before it replaces a good one */
-      trialSeconds?: number;
-      /** @description How long after a release a match may still name the version before it. At most 30 days. */
-      keepPreviousSeconds?: number;
-      /** @description Such as "25%". A release that clearly needs more is rolled back. */
-      maxUsageIncrease?: string | null;
-    };
-    /** @description The matchmaker writes these keys. A backend's own entry is as its context had it. */
-    RosterEntry: {
-      ticketId?: string;
-      partySize?: number;
-      playerId?: string | number | null;
-      playerIds?: (number | string)[];
-      attributes?: {
-        [key: string]: unknown;
-      } | null;
-      /** @description From 0 */
-      team?: number;
-    } & {
-      [key: string]: unknown;
-    };
-    Scale: {
-      /** @description A count, a share such as "20%", or "auto" */
-      ready?: number | string;
-      /** @description With "auto": of the matches, which are to find a server at once */
-      noWaitPercent?: number;
-      /** @description The least for "auto" and for a share */
-      minReady?: number;
-      counter?: string | null;
-      min?: number;
-      max?: number;
-      downAfterSeconds?: number;
-      /** @description The first that is active wins */
-      schedule?: {
-        /** @description A count, a share such as "20%", or "auto" */
-        ready?: number | string;
-        /** @description With "auto": of the matches, which are to find a server at once */
-        noWaitPercent?: number;
-        /** @description The least for "auto" and for a share */
-        minReady?: number;
-        counter?: string | null;
-        min?: number;
-        max?: number;
-        downAfterSeconds?: number;
-        /** @description When it begins */
-        cron?: string;
-        minutes?: number;
-        /** @description Of the cron. UTC by default. */
-        timezone?: string;
-        /** @description RFC 3339 */
-        from?: string;
-        /** @description RFC 3339 */
-        until?: string;
-      }[];
-    };
-    Selector: {
-      matchLabels?: {
-        [key: string]: string;
-      };
-      matchExpressions?: {
-        key: string;
-        /**
-         * @default In
-         * @enum {string}
-         */
-        operator: 'In' | 'NotIn' | 'Exists' | 'DoesNotExist';
-        values?: string[];
-      }[];
-      /** @enum {unknown} */
-      gameServerState?: 'READY' | 'ALLOCATED' | 0 | 1;
-      counters?: {
-        [key: string]: {
-          minAvailable?: number | string;
-          maxAvailable?: number | string;
-          minCount?: number | string;
-          maxCount?: number | string;
-        };
-      };
-      lists?: {
-        [key: string]: {
-          minAvailable?: number | string;
-          maxAvailable?: number | string;
-          containsValue?: string;
-        };
-      };
-      players?: {
-        minAvailable?: number | string;
-        maxAvailable?: number | string;
-      };
-    };
-    Server: {
-      serverId: string;
-      ip: string;
-      port: number | null;
-      ports: components['schemas']['Ports'];
-      version: string | null;
-      name: string;
-      players: number;
-      maxPlayers: number;
-      /** @description An agent's values are text; a heartbeat's are of any type */
-      meta: {
-        [key: string]: unknown;
-      };
-      /** @enum {string} */
-      tier: 'agent' | 'heartbeat';
-      /** @description False if it was listed with an open app's heartbeat token, which anyone may have */
-      trusted: boolean;
-      /** @enum {string} */
-      state: 'ready' | 'allocated' | 'in_session' | 'draining' | 'external';
-      /** @enum {string|null} */
-      reason: 'booting' | 'unhealthy' | 'retiring' | 'shutdown' | 'disconnected' | 'reserved' | null;
-      /**
-       * @description Null while the app has no probe
-       * @enum {string|null}
-       */
-      verified: 'pending' | 'verified' | 'unverified' | null;
-      lastProbeError: string | null;
-      detail: string | null;
-      deployment: string | null;
-      node: string | null;
-      /** @description It has a session, a player or a hold, or one is on its way */
-      inUse: boolean;
-      private: boolean;
-      counters: {
-        [key: string]: {
-          count: number;
-          capacity: number;
-        };
-      } | null;
-      /** @description What grants on their way will take, by counter */
-      pendingClaims: {
-        [key: string]: number;
-      } | null;
-      /** @description Epoch milliseconds */
-      updatedAt: number;
-      /** @description Epoch milliseconds */
-      disconnectedAt: number | null;
-      configError: string | null;
-      lastExit: components['schemas']['Exit'] | null;
-    };
-    Ticket: {
-      /** @constant */
-      error: false;
-      ticketId: string;
-      /** @enum {string} */
-      status: 'queued' | 'matched';
-      expiresIn: number;
-      /** @enum {string} */
-      ownerKind: 'backend' | 'player';
-      ownerPlayerId: string | null;
-      /** @description Epoch milliseconds */
-      createdAt: number;
-      /** @description Epoch milliseconds */
-      expiresAt: number;
-      backfill: boolean;
-      queue: string;
-      joinInProgress: boolean;
-      minSessionSize: number | null;
-      relaxAfterSeconds: number | null;
-      allocationId: string | null;
-      serverId: string | null;
-      ip: string | null;
-      port: number | null;
-      ports: components['schemas']['Ports'] | null;
-      version: string | null;
-      location: string | null;
-      /** @description Epoch milliseconds */
-      matchedAt: number | null;
-      /** @description From 0 */
-      team?: number;
-      waitingFor?: components['schemas']['WaitingFor'];
-      warnings?: components['schemas']['Warnings'];
-    };
-    Usage: {
-      cap: number;
-      used: number;
-    };
-    WaitingFor: {
-      /** @enum {string} */
-      reason: 'players' | 'server' | 'location' | 'compatible_players' | 'placement';
-      message: string;
-    };
-    /** @description What was asked for and did nothing, or looks like a mistake. Absent when there is none. */
-    Warnings: string[];
-  };
-  responses: {
-    /** @description 400 bad input, 401 unknown token, 403 wrong scope, 404 unknown, 413 body over 64 KB, 429 over a limit, 503 store or agent away */
-    Error: {
-      headers: {
-        [name: string]: unknown;
-      };
-      content: {
-        'application/json': components['schemas']['Error'];
-      };
-    };
-  };
-  parameters: never;
-  requestBodies: never;
-  headers: never;
-  pathItems: never;
-}
-export type $defs = Record<string, never>;
-export interface operations {
-  allocate: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          /** @description Replays its answer for 600 s */
-          idempotencyKey: string;
-          claims: {
-            [key: string]: number;
-          };
-          filters?: components['schemas']['Filters'];
-          /** @description Passed to the game as it was written; at most 8,192 bytes */
-          context?: {
-            [key: string]: unknown;
-          } | null;
-          /** @description Keeps its server off the list, and from quick-joins */
-          private?: boolean;
-          /** @description How long it may wait for a server */
-          waitMs?: number;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            allocationId: string;
-            /** @constant */
-            status: 'confirmed';
-            serverId: string;
-            ip: string;
-            port: number | null;
-            ports?: components['schemas']['Ports'];
-            version?: string | null;
-            replayed: boolean;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description no_capacity */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      /** @description agent_push_unavailable or store_unavailable: try again with the same key */
-      503: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getAllocation: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        allocationId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            allocationId: string;
-            /** @constant */
-            status: 'confirmed';
-            claims: {
-              [key: string]: number;
-            };
-            /** @description Epoch milliseconds */
-            createdAt: number;
-            expiresAt: null;
-            serverId: string;
-            ip: string;
-            port: number | null;
-            ports: components['schemas']['Ports'];
-            version: string | null;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description Unknown, or ended */
-      404: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  deleteAllocation: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        allocationId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description allocation_confirmed */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  setDesiredCapacity: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          desiredReadyServers: number;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            desiredReadyServers: number;
-            expiresIn: number;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  createTicket: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          sessionSize: number;
-          /** @description Replays */
-          ticketId?: string;
-          /** @default default */
-          queue?: string;
-          /** @default 1 */
-          partySize?: number;
-          filters?: components['schemas']['Filters'];
-          /** @description Passed to the game as it was written; at most 8,192 bytes */
-          context?: {
-            [key: string]: unknown;
-          } | null;
-          /** @description Ignored with a player's token, which says who it is */
-          playerId?: string;
-          minSessionSize?: number;
-          relaxAfterSeconds?: number;
-          attributes?: {
-            [key: string]: components['schemas']['Attribute'];
-          };
-          rules?: {
-            [key: string]:
-              | {
-                  maxDifference: number;
-                  widenPerSecond?: number;
-                  maxWiden?: number;
-                }
-              | {
-                  /** @enum {string} */
-                  match: 'equal' | 'overlap';
-                };
-          };
-          /** @description Milliseconds to each location */
-          latency?: {
-            [key: string]: number;
-          };
-          maxLatencyMs?: number;
-          joinInProgress?: boolean;
-          /** @description Keeps its server off the list, and from quick-joins */
-          private?: boolean;
-          /** @description Each player of the party */
-          playerIds?: string[];
-          teams?: number;
-          /** @description An attribute that is a number */
-          balanceBy?: string;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Ticket'];
-        };
-      };
-      /** @description Names the field. Reasons: party_too_large, relaxation_incomplete, min_session_too_large, min_session_below_party, relax_after_too_long, rule_without_attribute, too_many_attributes, too_many_latency_entries, max_latency_without_map, no_location_within_ceiling, context_too_large */
-      400: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getTicket: {
-    parameters: {
-      query?: {
-        /** @description Answer when it is matched or gone, or after this long */
-        waitMs?: number;
-      };
-      header?: never;
-      path: {
-        publicId: string;
-        ticketId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Ticket'];
-        };
-      };
-      /** @description Unknown, cancelled or expired */
-      404: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  cancelTicket: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        ticketId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            ticketId: string;
-            /** @constant */
-            cancelled: true;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description already_matched */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  quickJoin: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          /** @default 1 */
-          seats?: number;
-          /** @description One for each seat. A player's token may name only its own player */
-          playerIds?: string[];
-          /** @default 60 */
-          ttlSeconds?: number;
-          /** @description Passed to the game as it was written; at most 8,192 bytes */
-          context?: {
-            [key: string]: unknown;
-          } | null;
-          idempotencyKey?: string;
-          /** @description Tests of the meta, as in {"mode": "ctf", "xp": {"gt": 10}}; "version" tests the version */
-          filters?: {
-            [key: string]: unknown;
-          };
-          /** @description Milliseconds to each location */
-          latency?: {
-            [key: string]: number;
-          };
-          maxLatencyMs?: number;
-          /**
-           * @description Consider servers that anyone may have listed
-           * @default false
-           */
-          includeUntrusted?: boolean;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['GrantedHold'];
-        };
-      };
-      /** @description no_seats */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  reserve: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        serverId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          /** @default 1 */
-          seats?: number;
-          /** @description One for each seat. A player's token may name only its own player */
-          playerIds?: string[];
-          /** @default 60 */
-          ttlSeconds?: number;
-          /** @description Passed to the game as it was written; at most 8,192 bytes */
-          context?: {
-            [key: string]: unknown;
-          } | null;
-          /** @description Printable ASCII; replays while the hold lives */
-          reservationId?: string;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['GrantedHold'];
-        };
-      };
-      /** @description Unknown or draining server */
-      404: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      /** @description no_seats, with `available`; or allocation_reused, for the id of a hold that has just ended */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getReservation: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        reservationId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            reservationId: string;
-            /** @constant */
-            status: 'pending';
-            seats: number;
-            serverId: string;
-            ip: string;
-            port: number | null;
-            ports: components['schemas']['Ports'];
-            version: string | null;
-            playerIds: string[] | null;
-            /** @description Passed to the game as it was written; at most 8,192 bytes */
-            context: {
-              [key: string]: unknown;
-            } | null;
-            /** @description Epoch milliseconds */
-            createdAt: number;
-            /** @description Epoch milliseconds */
-            expiresAt: number;
-            /** @enum {string} */
-            ownerKind: 'backend' | 'player';
-            ownerPlayerId: string | null;
-            expiresIn: number;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description Unknown, released or expired */
-      404: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  deleteReservation: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        reservationId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            reservationId: string;
-            /** @constant */
-            released: true;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getJoinable: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        serverId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            serverId: string;
-            record: {
-              queue: string;
-              openSeats: number;
-              effectiveOpenSeats: number;
-              sessionSize: number | null;
-              sessionId: string | null;
-              attributes: {
-                [key: string]: components['schemas']['Attribute'];
-              };
-              /** @enum {string} */
-              publisher: 'agent' | 'backend';
-              /** @description Epoch milliseconds */
-              publishedAt: number;
-              /** @description Epoch milliseconds */
-              expiresAt: number;
-            } | null;
-            backfills: {
-              allocationId: string;
-              sessionId: string;
-              seats: number;
-              /** @description Epoch milliseconds */
-              createdAt: number;
-              /** @description Epoch milliseconds */
-              matchedAt: number;
-              /** @description When its seats stop waiting for its players */
-              expiresAt: number;
-              /** @description Empty after 600 s */
-              roster: {
-                ticketId: string;
-                partySize: number;
-                playerId: string | null;
-                attributes: {
-                  [key: string]: unknown;
-                } | null;
-                context: {
-                  [key: string]: unknown;
-                } | null;
-                playerIds?: string[];
-              }[];
-            }[];
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  publishJoinable: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        serverId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          openSeats: number;
-          /** @default default */
-          queue?: string;
-          sessionSize?: number;
-          attributes?: {
-            [key: string]: components['schemas']['Attribute'];
-          };
-          /** @default 60 */
-          ttlSeconds?: number;
-          /** @description A running session, or a name of your own for the newest one, which answers then echo */
-          sessionId?: string;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            serverId: string;
-            sessionId: string | null;
-            queue: string;
-            openSeats: number;
-            sessionSize: number | null;
-            allocatable: boolean;
-            /** @description Epoch milliseconds */
-            expiresAt: number;
-            expiresIn: number;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description seats_exceed_capacity */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  withdrawJoinable: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        serverId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            serverId: string;
-            /** @constant */
-            withdrawn: true;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  listServers: {
-    parameters: {
-      query?: {
-        /** @description Default 100; clamped to 1-500 */
-        limit?: number;
-        /** @description Servers to skip */
-        offset?: number;
-        /** @description Part of the name */
-        search?: string;
-        /** @description Exactly this version */
-        version?: string;
-        /** @description true: only servers with a free seat; false: only full ones */
-        hasSlots?: boolean;
-        /** @description Needs latency.ID */
-        maxLatencyMs?: number;
-        /** @description players, name, updatedAt, latency or meta.KEY; - reverses; default -players */
-        sort?: string;
-      };
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            servers: {
-              serverId: string;
-              ip: string;
-              port: number | null;
-              ports: components['schemas']['Ports'];
-              version: string | null;
-              name: string;
-              players: number;
-              maxPlayers: number;
-              /** @description An agent's values are text; a heartbeat's are of any type */
-              meta: {
-                [key: string]: unknown;
-              };
-              /** @enum {string} */
-              tier: 'agent' | 'heartbeat';
-              /** @description False if it was listed with an open app's heartbeat token, which anyone may have */
-              trusted: boolean;
-            }[];
-            totalServers: number;
-            returned: number;
-            limit: number;
-            offset: number;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getFleetState: {
-    parameters: {
-      query?: {
-        /** @description Part of an id, name, location, deployment or node, in any case */
-        search?: string;
-        /** @description Only servers in this state */
-        state?: string;
-        /** @description Default: all */
-        limit?: number;
-        /** @description In the order of ids */
-        offset?: number;
-        trouble?: 'disconnected' | 'unhealthy' | 'config_refused' | 'crashed';
-        /** @description So that gs-2 is before gs-10 */
-        sort?: 'natural';
-      };
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            servers: components['schemas']['Server'][];
-            matching: number;
-            counts: {
-              total: number;
-              ready: number;
-              allocated: number;
-              inSession: number;
-              draining: number;
-              external: number;
-            };
-            retirements: {
-              serverId: string;
-              version: string | null;
-              exit: boolean;
-              away: boolean;
-              /** @description Epoch milliseconds, while it is away */
-              expiresAt: number | null;
-            }[];
-            desiredReadyServers: number | null;
-            desiredByDeployment: {
-              deployment: string;
-              location: string | null;
-              /** @description Servers */
-              wanted: number;
-              /** @description Matches that wait for one */
-              waiting: number;
-              /** @description Servers that are wanted and cannot be started */
-              missing: number;
-            }[];
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getServer: {
-    parameters: {
-      query?: {
-        /** @description With false, its agent is not asked for them, so the answer comes at once */
-        artifacts?: boolean;
-      };
-      header?: never;
-      path: {
-        publicId: string;
-        serverId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            serverId: string;
-            ip: string;
-            port: number | null;
-            ports: components['schemas']['Ports'];
-            version: string | null;
-            name: string;
-            players: number;
-            maxPlayers: number;
-            /** @description An agent's values are text; a heartbeat's are of any type */
-            meta: {
-              [key: string]: unknown;
-            };
-            /** @enum {string} */
-            tier: 'agent' | 'heartbeat';
-            /** @description False if it was listed with an open app's heartbeat token, which anyone may have */
-            trusted: boolean;
-            /** @enum {string} */
-            state: 'ready' | 'allocated' | 'in_session' | 'draining' | 'external';
-            /** @enum {string|null} */
-            reason: 'booting' | 'unhealthy' | 'retiring' | 'shutdown' | 'disconnected' | 'reserved' | null;
-            /**
-             * @description Null while the app has no probe
-             * @enum {string|null}
-             */
-            verified: 'pending' | 'verified' | 'unverified' | null;
-            lastProbeError: string | null;
-            detail: string | null;
-            deployment: string | null;
-            node: string | null;
-            /** @description It has a session, a player or a hold, or one is on its way */
-            inUse: boolean;
-            private: boolean;
-            counters: {
-              [key: string]: {
-                count: number;
-                capacity: number;
-              };
-            } | null;
-            /** @description What grants on their way will take, by counter */
-            pendingClaims: {
-              [key: string]: number;
-            } | null;
-            /** @description Epoch milliseconds */
-            updatedAt: number;
-            /** @description Epoch milliseconds */
-            disconnectedAt: number | null;
-            configError: string | null;
-            lastExit: components['schemas']['Exit'] | null;
-            connected: boolean;
-            agentVersion: string;
-            retiring: boolean;
-            /** @description The agent's own status frame */
-            status: {
-              [key: string]: unknown;
-            };
-            exits: components['schemas']['Exit'][];
-            artifacts: {
-              id: string;
-              name: string;
-              size: number;
-              allocation_id: string | null;
-              /** @description Epoch milliseconds */
-              spooled_at: number;
-              /** @enum {string} */
-              state: 'waiting' | 'uploading' | 'rejected';
-              error: string | null;
-            }[];
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  forgetServer: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        serverId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            serverId: string;
-            /** @constant */
-            deleted: true;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getMetrics: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'text/plain': string;
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  listMatches: {
-    parameters: {
-      query?: {
-        server?: string;
-        deployment?: string;
-        /** @description In its roster */
-        player?: string;
-        /** @description A player whom its game has named */
-        played?: string;
-        /** @description A match's `trouble`, or `any` */
-        trouble?: string;
-        outcome?: 'running' | 'completed' | 'empty' | 'stopped' | 'crashed' | 'lost';
-        since?: number;
-        until?: number;
-        limit?: number;
-        cursor?: string;
-      };
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            matches: components['schemas']['Match'][];
-            returned: number;
-            /** @description The cursor of the next page */
-            next: string | null;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description no_history */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getMatch: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        allocationId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            serverId: string;
-            deployment: string | null;
-            version: string | null;
-            location: string | null;
-            allocationId: string;
-            /** @enum {string} */
-            outcome: 'running' | 'completed' | 'empty' | 'stopped' | 'crashed' | 'lost';
-            /** @description Epoch milliseconds */
-            startedAt: number;
-            roster: components['schemas']['RosterEntry'][];
-            node: string | null;
-            revision: number | null;
-            /** @description Epoch milliseconds */
-            endedAt: number | null;
-            /** @description As the game gave it */
-            result: unknown;
-            exit: components['schemas']['Exit'] | null;
-            /** @description Each stay of a player whom the game has named */
-            played: {
-              playerId: string;
-              /** @description Epoch milliseconds */
-              joinedAt: number;
-              /** @description Null if they stayed to the end */
-              leftAt: number | null;
-            }[];
-            usage: components['schemas']['MatchUsage'] | null;
-            /**
-             * @description The gravest that its server had
-             * @enum {string|null}
-             */
-            trouble: 'out_of_memory' | 'starved' | 'thread_full' | 'dropped_packets' | 'leak' | null;
-            verdict: string | null;
-            files: {
-              id: string;
-              name: string;
-              size: number;
-              uploaded: boolean;
-              url: string | null;
-            }[];
-            kept: {
-              log: components['schemas']['KeptFile'] | null;
-              core: components['schemas']['KeptFile'] | null;
-            };
-            /** @description A list leaves them out. */
-            samples?: components['schemas']['MatchSamples'] | null;
-            /** @description After a crash. A list leaves it out. */
-            lastLines?: string[] | null;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description It never started, or has left the history */
-      404: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  streamEvents: {
-    parameters: {
-      query?: {
-        /** @description A cursor, or `oldest`. Default: from now. */
-        after?: string;
-        /** @description With commas, such as `match.*,server.crashed` */
-        types?: string;
-        follow?: boolean;
-      };
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/x-ndjson': components['schemas']['Event'];
-        };
-      };
-      /** @description cursor_expired */
-      410: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  allocateAsAgones: {
-    parameters: {
-      query?: never;
-      header?: {
-        /** @description Replays its answer for 600 s */
-        'Idempotency-Key'?: string;
-      };
-      path?: never;
-      cookie?: never;
-    };
-    requestBody?: {
-      content: {
-        'application/json': {
-          gameServerSelectors?: components['schemas']['Selector'][];
-          preferredGameServerSelectors?: components['schemas']['Selector'][];
-          requiredGameServerSelector?: components['schemas']['Selector'];
-          /** @enum {unknown} */
-          scheduling?: 'Packed' | 'Distributed' | 0 | 1;
-          priorities?: {
-            /** @enum {unknown} */
-            type?: 'Counter' | 'List' | 0 | 1;
-            key?: string;
-            /** @enum {unknown} */
-            order?: 'Ascending' | 'Descending' | 0 | 1;
-          }[];
-          metadata?: components['schemas']['Metadata'];
-          metaPatch?: components['schemas']['Metadata'];
-          counters?: {
-            [key: string]: {
-              /** @enum {string} */
-              action?: 'Increment' | 'Decrement';
-              amount?: number | string;
-              capacity?: number | string;
-            };
-          };
-          lists?: {
-            [key: string]: {
-              addValues?: string[];
-              deleteValues?: string[];
-              capacity?: number | string;
-            };
-          };
-          /** @description Ignored */
-          namespace?: string;
-          /** @description Ignored */
-          multiClusterSetting?: {
-            [key: string]: unknown;
-          };
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          /** @description A JSON list of the keys that were ignored */
-          'Fleet-Warnings'?: string;
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            gameServerName: string;
-            ports: components['schemas']['Ports'];
-            address: string;
-            addresses: {
-              type: string;
-              address: string;
-            }[];
-            nodeName: string;
-            /** @constant */
-            source: 'local';
-            metadata: components['schemas']['Metadata'];
-            counters: {
-              [key: string]: {
-                count: string;
-                capacity: string;
-              };
-            };
-            lists: {
-              [key: string]: {
-                capacity: string;
-                values: string[];
-              };
-            };
-          };
-        };
-      };
-      /** @description Code 3: it cannot be read */
-      400: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['AgonesError'];
-        };
-      };
-      /** @description Code 10: other requests took each server first */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['AgonesError'];
-        };
-      };
-      /** @description Code 8: no server fits */
-      429: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['AgonesError'];
-        };
-      };
-      /** @description Code 422: it makes no sense */
-      500: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['AgonesError'];
-        };
-      };
-      /** @description Code 14: try again with the same key */
-      503: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['AgonesError'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  issuePlayerToken: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            token: string;
-            /** @constant */
-            tokenType: 'anonymous';
-            playerId: string;
-            /** @description Epoch milliseconds */
-            expiresAt: number;
-            expiresIn: number;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description `anonymous_tokens_disabled` */
-      403: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      /** @description `anonymous_tokens_unavailable` */
-      503: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  sendHeartbeat: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          name: string;
-          port: number;
-          players: number;
-          maxPlayers: number;
-          /** @description Default: the sender's */
-          ip?: string;
-          /** @description Default: ip:port */
-          serverId?: string;
-          /** @description Where it is probed; default: port */
-          queryPort?: number;
-          version?: string;
-          /** @description 2,048 bytes at most */
-          meta?: {
-            [key: string]: unknown;
-          };
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            serverId: string;
-            ip: string;
-            expiresIn: number;
-            /** @enum {string} */
-            verificationMode: 'none' | 'tcp' | 'udp-echo';
-            /**
-             * @description Null while the app has no probe
-             * @enum {string|null}
-             */
-            verified: 'pending' | 'verified' | 'unverified' | null;
-            lastProbeError: string | null;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description `self_hosted_cap` or `ip_cap`, with `limit`; or `server_id_taken` */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  endHeartbeats: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        serverId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            serverId: string;
-            removed: boolean;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  verifyReservation: {
-    parameters: {
-      query?: {
-        serverId?: string;
-        playerId?: string;
-      };
-      header?: never;
-      path: {
-        reservationId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            valid: boolean;
-            reservationId?: string;
-            serverId?: string;
-            seats?: number;
-            playerIds?: string[] | null;
-            /** @description Epoch milliseconds */
-            expiresAt?: number;
-            /** @enum {string} */
-            ownerKind?: 'backend' | 'player';
-            ownerPlayerId?: string | null;
-            /** @description Passed to the game as it was written; at most 8,192 bytes */
-            context?: {
-              [key: string]: unknown;
-            } | null;
-            /** @enum {string} */
-            reason?: 'wrong_server' | 'not_in_reservation';
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getOverview: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            ready: number;
-            inUse: number;
-            players: number;
-            queuedTickets: number;
-            attention: {
-              /** @enum {string} */
-              kind: 'servers' | 'deployments' | 'nodes' | 'tickets' | 'store' | 'config' | 'webhooks';
-              /** @description A deployment, a node, or fleet-state's `trouble`; or empty */
-              id: string;
-              message: string;
-            }[];
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getTrends: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            times: number[];
-            total: {
-              ready: number[];
-              inUse: number[];
-              /** @description Matches that wait for a server */
-              waiting: number[];
-            };
-            groups: {
-              ready: number[];
-              inUse: number[];
-              /** @description Matches that wait for a server */
-              waiting: number[];
-              deployment: string | null;
-              location: string | null;
-            }[];
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getConfig: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Fleet'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  setConfig: {
-    parameters: {
-      query?: never;
-      header?: {
-        /** @description The ETag that was read */
-        'If-Match'?: string;
-      };
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          agentConfig: {
-            [key: string]: unknown;
-          } | null;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Fleet'];
-        };
-      };
-      /** @description config_changed */
-      412: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  retireServer: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        serverId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: {
-      content: {
-        'application/json': {
-          /** @description Its agent exits once it is not in use */
-          exit?: boolean;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            serverId: string;
-            /** @constant */
-            retiring: true;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  endRetirement: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        serverId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            serverId: string;
-            /** @constant */
-            retiring: false;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  recycleServer: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        serverId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: {
-      content: {
-        'application/json': {
-          /** @description Its agent refuses with 409 `in_use` if it has a session, a player or a hold */
-          onlyIfIdle?: boolean;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            serverId: string;
-            /** @constant */
-            recycling: true;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description retiring */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  runCommand: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        serverId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          command: string;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            output: string | null;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description console_offline or agent_push_unavailable */
-      503: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      /** @description console_timeout */
-      504: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  streamLogs: {
-    parameters: {
-      query?: {
-        /** @description Go on after the replay */
-        follow?: boolean;
-        /** @description Default server */
-        source?: 'server' | 'agent';
-      };
-      header?: never;
-      path: {
-        publicId: string;
-        serverId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/x-ndjson': components['schemas']['LogLine'];
-        };
-      };
-      /** @description Kubernetes does not give the log of a game that has a sidecar */
-      502: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  streamResources: {
-    parameters: {
-      query?: {
-        /** @description Go on after the replay */
-        follow?: boolean;
-      };
-      header?: never;
-      path: {
-        publicId: string;
-        serverId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/x-ndjson': components['schemas']['ResourceTick'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  deleteArtifact: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        serverId: string;
-        artifactId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            /** @constant */
-            deleted: true;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  listDeployments: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            deployments: components['schemas']['Deployment'][];
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getDeployment: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        name: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            name: string;
-            /**
-             * @description Null while it is set aside
-             * @enum {string|null}
-             */
-            provider: 'nodes' | 'kubernetes' | null;
-            revision: number;
-            version: string;
-            /** @enum {string} */
-            state: 'trial' | 'failed' | 'canary' | 'rolling' | 'complete' | 'removing' | 'set_aside';
-            failure: string | null;
-            rolledBackFrom: {
-              revision: number;
-              version: string | null;
-              reason: string;
-            } | null;
-            waitingFor: string[];
-            /** @description Its trial is past readyTimeoutSeconds, and goes on waiting for a server that can start */
-            stalled: boolean;
-            rollout: {
-              /** @description A count, or a share such as "20%" */
-              surge: number | string;
-              /** @description Percent of the matches */
-              canary: number;
-              readyTimeoutSeconds: number;
-              /** @description How long a new revision must stay up before it replaces a good one */
-              trialSeconds: number;
-              /** @description How long after a release a match may still name the version before it. At most 30 days. */
-              keepPreviousSeconds: number;
-              /** @description Such as "25%". A release that clearly needs more is rolled back. */
-              maxUsageIncrease: string | null;
-            };
-            locations: {
-              location: string | null;
-              scale: {
-                /** @description A count, a share such as "20%", or "auto" */
-                ready: number | string;
-                /** @description With "auto": of the matches, which are to find a server at once */
-                noWaitPercent: number;
-                /** @description The least for "auto" and for a share */
-                minReady: number;
-                counter: string | null;
-                min: number;
-                max: number;
-                downAfterSeconds: number;
-              };
-              /** @description Servers */
-              wanted: number;
-              /** @description Matches that wait for one */
-              waiting: number;
-              /** @description Servers that are wanted and cannot be started */
-              missing: number;
-              /** @description Which entry of its schedule holds now, from 0 */
-              scheduleEntry: number | null;
-              /** @description What `ready` comes to now */
-              buffer: number;
-              /** @description With "auto": what that follows from */
-              bufferReason: string | null;
-            }[];
-            servers: {
-              revision: number;
-              version: string | null;
-              location: string | null;
-              starting: number;
-              ready: number;
-              inUse: number;
-              outOfRotation: number;
-              leaving: number;
-            }[];
-            revisions: {
-              revision: number;
-              version: string;
-              /** @description Epoch milliseconds */
-              createdAt: number;
-              good: boolean;
-              usage: {
-                matches: number;
-                /** @description Cores, in a typical match */
-                cpuPerPlayer: number;
-                peakMemoryMb: number;
-                /** @description The last good revision before it, once both have enough matches */
-                comparedWith: number | null;
-                cpuChangePercent: number | null;
-                memoryChangePercent: number | null;
-              } | null;
-            }[];
-            lastFailure: {
-              serverId: string;
-              node: string;
-              revision: number;
-              /** @description Epoch milliseconds */
-              at: number;
-              reason: string;
-              lastLines: string[];
-            } | null;
-            previous: {
-              revision: number;
-              version: string;
-              /** @description Up to then, a match that names this version starts a server of it */
-              until: number;
-            } | null;
-            /** @description What was set by hand, until a file brings another scale */
-            manualScale: {
-              [key: string]: unknown;
-            } | null;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  putDeployment: {
-    parameters: {
-      query?: {
-        /** @description Only say what would change */
-        dryRun?: boolean;
-      };
-      header?: never;
-      path: {
-        publicId: string;
-        name: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': components['schemas']['DeploymentFile'];
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['DeploymentChange'];
-        };
-      };
-      /** @description too_many_deployments, unknown_build or image_unavailable */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  deleteDeployment: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        name: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['DeploymentChange'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getDeploymentSpec: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        name: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            spec: components['schemas']['DeploymentFile'];
-            manualScale: {
-              [key: string]: unknown;
-            } | null;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description unreadable */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  rollBack: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        name: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: {
-      content: {
-        'application/json': {
-          /** @description The one to leave. Required straight after a rollback. */
-          revision?: number;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['DeploymentChange'];
-        };
-      };
-      /** @description revision_changed, no_earlier_revision or unreadable */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  promote: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        name: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: {
-      content: {
-        'application/json': {
-          /** @description The canary's */
-          revision?: number;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['DeploymentChange'];
-        };
-      };
-      /** @description revision_changed, no_canary or unreadable */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  setScale: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        name: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          /** @description A count, a share such as "20%", or "auto" */
-          ready?: number | string;
-          /** @description With "auto": of the matches, which are to find a server at once */
-          noWaitPercent?: number;
-          /** @description The least for "auto" and for a share */
-          minReady?: number;
-          counter?: string | null;
-          min?: number;
-          max?: number;
-          downAfterSeconds?: number;
-          location?: string;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['DeploymentChange'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getMatchLog: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        allocationId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'text/plain': string;
-        };
-      };
-      /** @description not_kept, with why; or not_found, for the match */
-      404: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getMatchCore: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        allocationId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Its bytes */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content?: never;
-      };
-      /** @description not_kept, with why; or not_found, for the match */
-      404: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  putEvidence: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        serverId: string;
-        fileId: string;
-        kind: string;
-        part: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            /** @constant */
-            stored: true;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description files_full or no_files */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      /** @description Discovery has no --files, or the file is larger than files.evidenceMb */
-      422: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  listBuilds: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            builds: components['schemas']['Build'][];
-            storedBytes: number;
-            quotaBytes: number;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getBuild: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        buildId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
+    schemas: {
+        AgonesError: {
+            code: number;
+            message: string;
+            details: unknown[];
+        };
+        Attribute: number | string | string[];
+        Build: {
             id: string;
             /** @description Unpacked */
             bytes: number;
@@ -4833,361 +1432,658 @@ export interface operations {
             usedAt: number;
             /** @description The blob that names its others */
             index: string;
-            warnings?: components['schemas']['Warnings'];
-          };
         };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getBlob: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        blobName: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description All of them */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content?: never;
-      };
-      /** @description Those of the Range header */
-      206: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content?: never;
-      };
-      /** @description They are in the bucket, at this Location */
-      307: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content?: never;
-      };
-      /** @description no_files */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      /** @description The range begins past its end */
-      416: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  checkBlob: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        blobName: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            removed: boolean;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description no_files */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  beginPush: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          id: string;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            pushId: string;
-            /** @description Begins the name of each blob that it writes */
-            generation: number;
-            /** @description Those whose chunks it may use */
-            builds: components['schemas']['Build'][];
-            /** @description The sizes of the stored ones that it may use */
-            blobs: {
-              [key: string]: number;
-            };
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description files_full, no_files, push_expired or blob_damaged */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  announceBlob: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        pushId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          sha256: string;
-          size: number;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            upload: {
-              [key: string]: unknown;
+        Deployment: {
+            name: string;
+            /**
+             * @description Null while it is set aside
+             * @enum {string|null}
+             */
+            provider: "nodes" | "kubernetes" | null;
+            revision: number;
+            version: string;
+            /** @enum {string} */
+            state: "trial" | "failed" | "canary" | "rolling" | "complete" | "removing" | "set_aside";
+            failure: string | null;
+            rolledBackFrom: {
+                revision: number;
+                version: string | null;
+                reason: string;
             } | null;
-            warnings?: components['schemas']['Warnings'];
-          };
+            waitingFor: string[];
+            /** @description Its trial is past readyTimeoutSeconds, and goes on waiting for a server that can start */
+            stalled: boolean;
+            rollout: {
+                /** @description A count, or a share such as "20%" */
+                surge: number | string;
+                /** @description Percent of the matches */
+                canary: number;
+                readyTimeoutSeconds: number;
+                /** @description How long a new revision must stay up before it replaces a good one */
+                trialSeconds: number;
+                /** @description How long after a release a match may still name the version before it. At most 30 days. */
+                keepPreviousSeconds: number;
+                /** @description Such as "25%". A release that clearly needs more is rolled back. */
+                maxUsageIncrease: string | null;
+            };
+            locations: {
+                location: string | null;
+                scale: {
+                    /** @description A count, a share such as "20%", or "auto" */
+                    ready: number | string;
+                    /** @description With "auto": of the matches, which are to find a server at once */
+                    noWaitPercent: number;
+                    /** @description The least for "auto" and for a share */
+                    minReady: number;
+                    counter: string | null;
+                    min: number;
+                    max: number;
+                    downAfterSeconds: number;
+                };
+                /** @description Servers */
+                wanted: number;
+                /** @description Matches that wait for one */
+                waiting: number;
+                /** @description Servers that are wanted and cannot be started */
+                missing: number;
+                /** @description Which entry of its schedule holds now, from 0 */
+                scheduleEntry: number | null;
+                /** @description What `ready` comes to now */
+                buffer: number;
+                /** @description With "auto": what that follows from */
+                bufferReason: string | null;
+            }[];
+            servers: {
+                revision: number;
+                version: string | null;
+                location: string | null;
+                starting: number;
+                ready: number;
+                inUse: number;
+                outOfRotation: number;
+                leaving: number;
+            }[];
+            revisions: {
+                revision: number;
+                version: string;
+                /** @description Epoch milliseconds */
+                createdAt: number;
+                good: boolean;
+                usage: {
+                    matches: number;
+                    /** @description Cores, in a typical match */
+                    cpuPerPlayer: number;
+                    peakMemoryMb: number;
+                    /** @description The last good revision before it, once both have enough matches */
+                    comparedWith: number | null;
+                    cpuChangePercent: number | null;
+                    memoryChangePercent: number | null;
+                } | null;
+            }[];
+            lastFailure: {
+                serverId: string;
+                node: string;
+                revision: number;
+                /** @description Epoch milliseconds */
+                at: number;
+                reason: string;
+                lastLines: string[];
+            } | null;
+            previous: {
+                revision: number;
+                version: string;
+                /** @description Up to then, a match that names this version starts a server of it */
+                until: number;
+            } | null;
+            /** @description What was set by hand, until a file brings another scale */
+            manualScale: {
+                [key: string]: unknown;
+            } | null;
         };
-      };
-      /** @description files_full, no_files, push_expired or blob_damaged */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  putBlob: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        pushId: string;
-        sha256: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
+        DeploymentChange: {
             /** @constant */
             error: false;
+            name: string;
+            revision: number;
+            version: string;
+            /** @enum {string} */
+            state: "trial" | "failed" | "canary" | "rolling" | "complete" | "removing";
+            changed: boolean;
+            newRevision: boolean;
+            /** @description The values that differ, by paths such as scale.max */
+            before: {
+                [key: string]: unknown;
+            };
+            after: {
+                [key: string]: unknown;
+            };
+            /** @description What was set by hand, until a file brings another scale */
+            manualScale: {
+                [key: string]: unknown;
+            } | null;
+            warnings?: components["schemas"]["Warnings"];
+        };
+        DeploymentFile: {
+            name: string;
+            version: string;
+            /** @enum {string} */
+            provider?: "nodes" | "kubernetes";
+            build?: {
+                /** @description Of a folder that was pushed */
+                id?: string;
+                image?: string;
+                url?: string;
+                sha256?: string;
+                path?: string;
+                shared?: boolean;
+            };
+            /** @description Required on nodes, but for an image */
+            command?: string[];
+            env?: {
+                [key: string]: string;
+            };
+            secrets?: string[];
+            ports?: (string | {
+                name: string;
+                /** @enum {string} */
+                policy?: "Dynamic" | "Passthrough" | "Static" | "None";
+                /** @enum {string} */
+                protocol?: "UDP" | "TCP" | "TCPUDP";
+                containerPort?: number;
+                hostPort?: number;
+                container?: string;
+            })[];
+            meta?: {
+                [key: string]: string;
+            };
+            resources?: {
+                /** @description In cores: a guaranteed share, and no ceiling */
+                cpu?: number;
+                memoryMb?: number;
+                /** @description With their threads. Only on nodes. */
+                processes?: number;
+            };
+            /** @description It may run on spot machines, whose end cuts a match short */
+            spot?: boolean;
+            /** @description The agent's config file */
+            config?: {
+                [key: string]: unknown;
+            };
+            scale?: components["schemas"]["Scale"];
+            locations?: {
+                [key: string]: components["schemas"]["Scale"];
+            };
+            rollout?: components["schemas"]["Rollout"];
+            /** @description A pod template. Required in Kubernetes. */
+            template?: {
+                [key: string]: unknown;
+            };
+            /** @description The game's, if the template has several */
+            container?: string;
+            /** @enum {string} */
+            agent?: "sidecar" | "entrypoint";
+        };
+        Error: {
             /** @constant */
-            stored: true;
-            warnings?: components['schemas']['Warnings'];
-          };
+            error: true;
+            message: string;
+            reason?: string;
+            limit?: number;
+            active?: number;
+            available?: number;
+            openSeats?: number;
+            freeCapacity?: number;
+            counter?: {
+                name: string;
+                count: number;
+                capacity: number;
+            };
+            /** @description The message again, for a node */
+            detail?: string;
+            warnings?: components["schemas"]["Warnings"];
         };
-      };
-      /** @description files_full, no_files, push_expired or blob_damaged */
-      409: {
-        headers: {
-          [name: string]: unknown;
+        Event: {
+            cursor: string;
+            /** @enum {string} */
+            type: "match.started";
+            /** @description RFC 3339 */
+            timestamp: string;
+            data: {
+                serverId: string;
+                deployment: string | null;
+                version: string | null;
+                location: string | null;
+                allocationId: string;
+                /** @enum {string} */
+                outcome: "running" | "completed" | "empty" | "stopped" | "crashed" | "lost";
+                /** @description Epoch milliseconds */
+                startedAt: number;
+                roster: components["schemas"]["RosterEntry"][];
+                node?: string | null;
+                revision?: number | null;
+            };
+        } | {
+            cursor: string;
+            /** @enum {string} */
+            type: "match.ended";
+            /** @description RFC 3339 */
+            timestamp: string;
+            data: {
+                serverId: string;
+                deployment: string | null;
+                version: string | null;
+                location: string | null;
+                allocationId: string;
+                /** @enum {string} */
+                outcome: "running" | "completed" | "empty" | "stopped" | "crashed" | "lost";
+                /** @description Epoch milliseconds */
+                startedAt: number;
+                roster: components["schemas"]["RosterEntry"][];
+                node?: string | null;
+                revision?: number | null;
+                /** @description Epoch milliseconds */
+                endedAt: number;
+                /** @description As the game gave it */
+                result: unknown;
+                exit: components["schemas"]["Exit"] | null;
+                /** @description Each stay of a player whom the game has named */
+                played?: {
+                    playerId: string;
+                    /** @description Epoch milliseconds */
+                    joinedAt: number;
+                    /** @description Null if they stayed to the end */
+                    leftAt: number | null;
+                }[];
+                usage?: components["schemas"]["MatchUsage"] | null;
+                /**
+                 * @description The gravest that its server had
+                 * @enum {string|null}
+                 */
+                trouble?: "out_of_memory" | "starved" | "thread_full" | "dropped_packets" | "leak" | null;
+                verdict?: string | null;
+            };
+        } | {
+            cursor: string;
+            /** @enum {string} */
+            type: "ticket.matched";
+            /** @description RFC 3339 */
+            timestamp: string;
+            data: {
+                /** @description Null for a player's ticket that has the id of a backend's */
+                ticketId: string | null;
+                queue: string;
+                partySize: number;
+                playerId: string | null;
+                playerIds: string[] | null;
+                /** @enum {string} */
+                ownerKind?: "backend" | "player";
+                ownerPlayerId?: string | null;
+                /** @description Epoch milliseconds */
+                createdAt: number;
+                serverId: string;
+                ip: string;
+                port: number | null;
+                ports: components["schemas"]["Ports"];
+                version: string | null;
+                allocationId: string;
+                backfill: boolean;
+                location: string | null;
+                /** @description Epoch milliseconds */
+                matchedAt?: number;
+                /** @description From 0 */
+                team?: number;
+            };
+        } | {
+            cursor: string;
+            /** @enum {string} */
+            type: "ticket.expired";
+            /** @description RFC 3339 */
+            timestamp: string;
+            data: {
+                /** @description Null for a player's ticket that has the id of a backend's */
+                ticketId: string | null;
+                queue: string;
+                partySize: number;
+                playerId: string | null;
+                playerIds: string[] | null;
+                /** @enum {string} */
+                ownerKind?: "backend" | "player";
+                ownerPlayerId?: string | null;
+                /** @description Epoch milliseconds */
+                createdAt: number;
+            };
+        } | {
+            cursor: string;
+            /** @enum {string} */
+            type: "server.joined";
+            /** @description RFC 3339 */
+            timestamp: string;
+            data: {
+                serverId: string;
+                deployment: string | null;
+                version: string | null;
+                location: string | null;
+                ip: string;
+                port: number | null;
+                ports: components["schemas"]["Ports"];
+            };
+        } | {
+            cursor: string;
+            /** @enum {string} */
+            type: "server.left";
+            /** @description RFC 3339 */
+            timestamp: string;
+            data: {
+                serverId: string;
+                deployment: string | null;
+                version: string | null;
+                location: string | null;
+                /** @enum {string} */
+                reason: "shutdown" | "replaced" | "removed" | "lost";
+            };
+        } | {
+            cursor: string;
+            /** @enum {string} */
+            type: "server.crashed";
+            /** @description RFC 3339 */
+            timestamp: string;
+            data: {
+                serverId: string;
+                deployment: string | null;
+                version: string | null;
+                location: string | null;
+                exit: components["schemas"]["Exit"];
+            };
+        } | {
+            cursor: string;
+            /** @enum {string} */
+            type: "rollout.started" | "rollout.canary" | "rollout.released" | "rollout.completed" | "rollout.failed" | "rollout.rolled_back" | "rollout.removing";
+            /** @description RFC 3339 */
+            timestamp: string;
+            data: {
+                deployment: string;
+                revision: number;
+                version: string;
+                rolledBackFrom: number | null;
+                reason: string | null;
+            };
+        } | {
+            cursor: string;
+            /** @enum {string} */
+            type: "change.deployment" | "change.build" | "change.config" | "change.server" | "change.node" | "change.launch" | "change.settings";
+            /** @description RFC 3339 */
+            timestamp: string;
+            data: {
+                /** @description The name of the token */
+                actor: string;
+                action: string;
+                target: string | null;
+                /** @description The values that differ, by paths such as scale.max */
+                before: {
+                    [key: string]: unknown;
+                };
+                after: {
+                    [key: string]: unknown;
+                };
+            };
+        } | {
+            cursor: string;
+            /** @constant */
+            type: "position";
         };
-        content: {
-          'application/json': components['schemas']['Error'];
+        Exit: {
+            /** @enum {string} */
+            reason: "clean_exit" | "crashed" | "requested" | "idle_empty" | "unhealthy" | "start_timeout" | "launch_failed" | "oom";
+            exitCode: number | null;
+            signal: string | null;
+            detail: string | null;
+            /** @description Epoch milliseconds */
+            at: number;
+            /** @description The sessions that ended with it, up to 16 */
+            allocationIds: string[];
         };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  finishPush: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        pushId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          id: string;
-          index: string;
-          bytes: number;
+        Filters: {
+            version?: string | null;
+            meta?: {
+                [key: string]: string;
+            };
         };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
+        Fleet: {
             /** @constant */
             error: false;
-            /** @constant */
-            stored: true;
-            warnings?: components['schemas']['Warnings'];
-          };
+            publicId: string;
+            agentConfig: {
+                [key: string]: unknown;
+            } | null;
+            /** @description Also the ETag */
+            revision: string;
+            /** @description After a write: what the agents made of it */
+            servers?: {
+                applied: number;
+                refused: number;
+                unanswered: number;
+            };
+            warnings?: components["schemas"]["Warnings"];
         };
-      };
-      /** @description files_full, no_files, push_expired or blob_damaged */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  giveUpPush: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        pushId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
+        GrantedHold: {
             /** @constant */
             error: false;
+            reservationId: string;
             /** @constant */
-            deleted: true;
-            warnings?: components['schemas']['Warnings'];
-          };
+            status: "pending";
+            seats: number;
+            serverId: string;
+            ip: string;
+            port: number | null;
+            ports?: components["schemas"]["Ports"];
+            version?: string | null;
+            playerIds: string[] | null;
+            /** @description Passed to the game as it was written; at most 8,192 bytes */
+            context: {
+                [key: string]: unknown;
+            } | null;
+            /** @description Epoch milliseconds */
+            createdAt: number;
+            /** @description Epoch milliseconds */
+            expiresAt: number;
+            /** @enum {string} */
+            ownerKind: "backend" | "player";
+            ownerPlayerId: string | null;
+            /** @description For a server in the gamelift profile: the id with which each player gets in */
+            playerSessions?: components["schemas"]["PlayerSession"][];
+            expiresIn: number;
+            replayed: boolean;
+            warnings?: components["schemas"]["Warnings"];
         };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  listNodes: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
+        KeptFile: {
+            id: string;
+            size: number;
+            uploaded: boolean;
+            /** @description Why it could not be kept */
+            problem: string | null;
         };
-        content: {
-          'application/json': {
+        Launch: {
+            launchId: string;
+            /**
+             * @description unknown while its node is away; lost if its node has it no more and reported no exit
+             * @enum {string}
+             */
+            state: "starting" | "running" | "stopping" | "ended" | "lost" | "unknown";
+            nodeId: string;
+            /** @description Epoch milliseconds */
+            createdAt: number;
+            /** @description How many have been received */
+            events: number;
+            matchId: string | null;
+            slotId: string | null;
+            address: string | null;
+            port: number | null;
+            tvPort: number | null;
+            phase: string | null;
+            score: {
+                team1: number;
+                team2: number;
+            } | null;
+            backupRound: number | null;
+            exit: {
+                reason: string;
+                exitCode: number | null;
+                detail: string | null;
+                /** @description Epoch milliseconds */
+                at: number;
+            } | null;
+        };
+        LaunchAnswer: {
             /** @constant */
             error: false;
-            nodes: components['schemas']['Node'][];
-            warnings?: components['schemas']['Warnings'];
-          };
+            launchId: string;
+            /**
+             * @description unknown while its node is away; lost if its node has it no more and reported no exit
+             * @enum {string}
+             */
+            state: "starting" | "running" | "stopping" | "ended" | "lost" | "unknown";
+            nodeId: string;
+            /** @description Epoch milliseconds */
+            createdAt: number;
+            /** @description How many have been received */
+            events: number;
+            matchId: string | null;
+            slotId: string | null;
+            address: string | null;
+            port: number | null;
+            tvPort: number | null;
+            phase: string | null;
+            score: {
+                team1: number;
+                team2: number;
+            } | null;
+            backupRound: number | null;
+            exit: {
+                reason: string;
+                exitCode: number | null;
+                detail: string | null;
+                /** @description Epoch milliseconds */
+                at: number;
+            } | null;
+            warnings?: components["schemas"]["Warnings"];
         };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getNode: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        nodeId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
+        LogLine: {
+            /** @description Epoch milliseconds */
+            at: number;
+            level: string | null;
+            line: string;
         };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
+        Machine: {
+            /** @description Also its node's id */
+            name: string;
+            /** @enum {string} */
+            state: "booting" | "running" | "emptying" | "removing" | "gone";
+            /** @description Epoch milliseconds */
+            createdAt: number;
+            hours: number;
+            servers: number;
+            inUse: number;
+            note: string | null;
+        };
+        MachineGroup: {
+            name: string;
+            location: string | null;
+            spot: boolean;
+            min: number;
+            max: number;
+            wanted: number;
+            /** @description What those are wanted for */
+            reason: string | null;
+            /** @description What keeps it from having them */
+            notes: string[];
+            /** @description Of all that it has ever had */
+            hours: number;
+            /** @description Those that have not gone */
+            machines: components["schemas"]["Machine"][];
+        };
+        Match: {
+            serverId: string;
+            deployment: string | null;
+            version: string | null;
+            location: string | null;
+            allocationId: string;
+            /** @enum {string} */
+            outcome: "running" | "completed" | "empty" | "stopped" | "crashed" | "lost";
+            /** @description Epoch milliseconds */
+            startedAt: number;
+            roster: components["schemas"]["RosterEntry"][];
+            node: string | null;
+            revision: number | null;
+            /** @description Epoch milliseconds */
+            endedAt: number | null;
+            /** @description As the game gave it */
+            result: unknown;
+            exit: components["schemas"]["Exit"] | null;
+            /** @description Each stay of a player whom the game has named */
+            played: {
+                playerId: string;
+                /** @description Epoch milliseconds */
+                joinedAt: number;
+                /** @description Null if they stayed to the end */
+                leftAt: number | null;
+            }[];
+            usage: components["schemas"]["MatchUsage"] | null;
+            /**
+             * @description The gravest that its server had
+             * @enum {string|null}
+             */
+            trouble: "out_of_memory" | "starved" | "thread_full" | "dropped_packets" | "leak" | null;
+            verdict: string | null;
+            files: {
+                id: string;
+                name: string;
+                size: number;
+                uploaded: boolean;
+                url: string | null;
+            }[];
+            kept: {
+                log: components["schemas"]["KeptFile"] | null;
+                core: components["schemas"]["KeptFile"] | null;
+            };
+            /** @description A list leaves them out. */
+            samples?: components["schemas"]["MatchSamples"] | null;
+            /** @description After a crash. A list leaves it out. */
+            lastLines?: string[] | null;
+        };
+        MatchSamples: {
+            /** @description From the match's start to each sample's end */
+            seconds: number[];
+            /** @description Of one core */
+            cpuPercent: number[] | null;
+            /** @description Of the time, in which its busiest thread ran */
+            threadPercent: number[] | null;
+            /** @description And in which that waited for a core */
+            waitPercent: number[] | null;
+            memoryMb: number[] | null;
+            droppedPackets: number[] | null;
+            players: number[] | null;
+        };
+        MatchUsage: {
+            /** @description For which it was measured. What the agent could not see is null. */
+            seconds: number;
+            cpuSeconds: number | null;
+            peakMemoryMb: number | null;
+            /** @description Of the time, in which its busiest thread waited for a core */
+            waitPercent: number | null;
+            droppedPackets: number | null;
+            playerSeconds: number | null;
+            /** @description The server had other matches too, and the figures are of them all */
+            shared: boolean;
+        };
+        Metadata: {
+            labels?: {
+                [key: string]: string;
+            };
+            annotations?: {
+                [key: string]: string;
+            };
+        };
+        Node: {
             nodeId: string;
             connected: boolean;
             draining: boolean;
@@ -5204,14 +2100,14 @@ export interface operations {
             cpusTaken: number;
             memoryMbTaken: number;
             /** @enum {string} */
-            isolation: 'none' | 'users' | 'units';
+            isolation: "none" | "users" | "units";
             unavailable: string | null;
             /** @description How many of its servers run each deployment and version */
             builds: {
-              [key: string]: number;
+                [key: string]: number;
             };
             downloads: {
-              [key: string]: string;
+                [key: string]: string;
             };
             /** @description Its servers that have ended, and have match files or results to deliver */
             finishing: string[];
@@ -5222,1345 +2118,4440 @@ export interface operations {
             spot: boolean;
             /** @description It is draining, has no server, and has delivered everything */
             drained: boolean;
-            /** @description Null while it is away. Its agent, host, config, cs2, unavailable, agent_update, update_progress, event_backlog, slot_status and demos, in the node protocol's words */
-            report: {
-              [key: string]: unknown;
-            } | null;
-            warnings?: components['schemas']['Warnings'];
-          };
         };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  forgetNode: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        nodeId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            /** @constant */
-            deleted: true;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description in_use: the node, or one of its servers, is connected */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  drainNode: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        nodeId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: {
-      content: {
-        'application/json': {
-          deadlineSeconds?: number;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            nodeId: string;
-            /** @constant */
-            draining: true;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description unsupported_request: the node is too old for a deadline */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  undrainNode: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        nodeId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            nodeId: string;
-            /** @constant */
-            draining: false;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description node_unavailable: its cloud is taking it back */
-      409: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  setNodeConfig: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        nodeId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          [key: string]: unknown;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            /** @description All of it, in the node protocol's words */
-            config: {
-              [key: string]: unknown;
-            };
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  updateInstall: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        nodeId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: {
-      content: {
-        'application/json': {
-          /**
-           * @default update
-           * @enum {string}
-           */
-          mode?: 'update' | 'verify' | 'reinstall';
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            updateId: string;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  checkBuild: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        nodeId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            /** @constant */
-            asked: true;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  switchImage: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        nodeId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          image: string;
-          /** @default true */
-          pull?: boolean;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            image: string;
-            /** @enum {string} */
-            step: 'pulling' | 'switching' | 'unchanged';
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  updateNode: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        nodeId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          image: string;
-          /** @default true */
-          pull?: boolean;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            image: string;
-            /** @enum {string} */
-            step: 'pulling' | 'switching' | 'unchanged';
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  reserveSlot: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        nodeId: string;
-        slotId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            /** @constant */
-            reserved: true;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  deleteDemo: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        nodeId: string;
-        slotId: string;
-        fileName: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            /** @constant */
-            deleted: true;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  streamNodeLogs: {
-    parameters: {
-      query?: {
-        /** @description Go on after the replay */
-        follow?: boolean;
-        /** @description A launch's id */
-        launch?: string;
-        /** @description An update's id */
-        update?: string;
-      };
-      header?: never;
-      path: {
-        publicId: string;
-        nodeId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/x-ndjson': components['schemas']['LogLine'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  streamNodeResources: {
-    parameters: {
-      query?: {
-        /** @description Go on after the replay */
-        follow?: boolean;
-      };
-      header?: never;
-      path: {
-        publicId: string;
-        nodeId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/x-ndjson': components['schemas']['ResourceTick'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  listMachines: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            groups: components['schemas']['MachineGroup'][];
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  joinMachine: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          /** @description Random. Only the first can be repeated. */
-          attemptId: string;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            token: string;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      /** @description That token is unknown, or has been used */
-      401: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  startLaunch: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        nodeId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          /**
-           * Format: uuid
-           * @description Default: a new one
-           */
-          launchId?: string;
-          /** @description Up to 2 MiB, in the node protocol's words */
-          launch: {
-            [key: string]: unknown;
-          };
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['LaunchAnswer'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  listLaunches: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            launches: components['schemas']['Launch'][];
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getLaunch: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        /** @description Or a match's id, for its newest launch */
-        launchId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['LaunchAnswer'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  stopLaunch: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        /** @description Or a match's id, for its newest launch */
-        launchId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['LaunchAnswer'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getLaunchStatus: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        /** @description Or a match's id, for its newest launch */
-        launchId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            launchId: string;
-            /** @description Its map, players and match, in the node protocol's words */
-            status: {
-              [key: string]: unknown;
-            };
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  commandLaunch: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        /** @description Or a match's id, for its newest launch */
-        launchId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          command: string;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            launchId: string;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  startMatch: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        /** @description Or a match's id, for its newest launch */
-        launchId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            launchId: string;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  restoreRound: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        /** @description Or a match's id, for its newest launch */
-        launchId: string;
-      };
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          round: number;
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            launchId: string;
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getBackup: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-        /** @description Or a match's id, for its newest launch */
-        launchId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            launchId: string;
-            /** @description The plugin's round_backup event, untouched */
-            backup: {
-              [key: string]: unknown;
-            };
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  postNodeEvents: {
-    parameters: {
-      query?: never;
-      header: {
-        'Ankor-Protocol': string;
-      };
-      path?: never;
-      cookie?: never;
-    };
-    requestBody: {
-      content: {
-        'application/json': {
-          allocation_id: string;
-          frames: {
-            seq: number;
-            event: unknown;
-          }[];
-        };
-      };
-    };
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            rejected: unknown[];
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  inspectQueues: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
+        PlayerSession: {
+            playerId: string;
+            playerSessionId: string;
+        };
+        /** @description The public side of each --port; `port` is the first */
+        Ports: {
+            name: string;
+            port: number;
+        }[];
+        ResourceTick: {
             /** @description Epoch milliseconds */
-            generatedAt: number;
-            totalQueuedTickets: number;
-            truncated: boolean;
-            queues: {
-              queue: string;
-              queuedTickets: number;
-              joinInProgressTickets: number;
-              oldestWaitSeconds: number;
-              joinableSessions: number;
-              openSeats: number;
-              /** @description Tickets with no ceiling are under * */
-              queuedByLocation: {
+            at: number;
+            disk: components["schemas"]["Usage"] | null;
+            memory: components["schemas"]["Usage"] | null;
+            cpu: {
+                max: number;
+                average: number;
+            } | null;
+        };
+        Rollout: {
+            /** @description A count, or a share such as "20%" */
+            surge?: number | string;
+            /** @description Percent of the matches */
+            canary?: number;
+            readyTimeoutSeconds?: number;
+            /** @description How long a new revision must stay up before it replaces a good one */
+            trialSeconds?: number;
+            /** @description How long after a release a match may still name the version before it. At most 30 days. */
+            keepPreviousSeconds?: number;
+            /** @description Such as "25%". A release that clearly needs more is rolled back. */
+            maxUsageIncrease?: string | null;
+        };
+        /** @description The matchmaker writes these keys. A backend's own entry is as its context had it. */
+        RosterEntry: {
+            ticketId?: string;
+            partySize?: number;
+            playerId?: string | number | null;
+            playerIds?: (number | string)[];
+            attributes?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description From 0 */
+            team?: number;
+        } & {
+            [key: string]: unknown;
+        };
+        Scale: {
+            /** @description A count, a share such as "20%", or "auto" */
+            ready?: number | string;
+            /** @description With "auto": of the matches, which are to find a server at once */
+            noWaitPercent?: number;
+            /** @description The least for "auto" and for a share */
+            minReady?: number;
+            counter?: string | null;
+            min?: number;
+            max?: number;
+            downAfterSeconds?: number;
+            /** @description The first that is active wins */
+            schedule?: {
+                /** @description A count, a share such as "20%", or "auto" */
+                ready?: number | string;
+                /** @description With "auto": of the matches, which are to find a server at once */
+                noWaitPercent?: number;
+                /** @description The least for "auto" and for a share */
+                minReady?: number;
+                counter?: string | null;
+                min?: number;
+                max?: number;
+                downAfterSeconds?: number;
+                /** @description When it begins */
+                cron?: string;
+                minutes?: number;
+                /** @description Of the cron. UTC by default. */
+                timezone?: string;
+                /** @description RFC 3339 */
+                from?: string;
+                /** @description RFC 3339 */
+                until?: string;
+            }[];
+        };
+        Selector: {
+            matchLabels?: {
+                [key: string]: string;
+            };
+            matchExpressions?: {
+                key: string;
+                /**
+                 * @default In
+                 * @enum {string}
+                 */
+                operator: "In" | "NotIn" | "Exists" | "DoesNotExist";
+                values?: string[];
+            }[];
+            /** @enum {unknown} */
+            gameServerState?: "READY" | "ALLOCATED" | 0 | 1;
+            counters?: {
+                [key: string]: {
+                    minAvailable?: number | string;
+                    maxAvailable?: number | string;
+                    minCount?: number | string;
+                    maxCount?: number | string;
+                };
+            };
+            lists?: {
+                [key: string]: {
+                    minAvailable?: number | string;
+                    maxAvailable?: number | string;
+                    containsValue?: string;
+                };
+            };
+            players?: {
+                minAvailable?: number | string;
+                maxAvailable?: number | string;
+            };
+        };
+        Server: {
+            serverId: string;
+            ip: string;
+            port: number | null;
+            ports: components["schemas"]["Ports"];
+            version: string | null;
+            name: string;
+            players: number;
+            maxPlayers: number;
+            /** @description An agent's values are text; a heartbeat's are of any type */
+            meta: {
+                [key: string]: unknown;
+            };
+            /** @enum {string} */
+            tier: "agent" | "heartbeat";
+            /** @description False if it was listed with an open app's heartbeat token, which anyone may have */
+            trusted: boolean;
+            /** @enum {string} */
+            state: "ready" | "allocated" | "in_session" | "draining" | "external";
+            /** @enum {string|null} */
+            reason: "booting" | "unhealthy" | "retiring" | "shutdown" | "disconnected" | "reserved" | null;
+            /**
+             * @description Null while the app has no probe
+             * @enum {string|null}
+             */
+            verified: "pending" | "verified" | "unverified" | null;
+            lastProbeError: string | null;
+            detail: string | null;
+            deployment: string | null;
+            node: string | null;
+            /** @description It has a session, a player or a hold, or one is on its way */
+            inUse: boolean;
+            private: boolean;
+            counters: {
+                [key: string]: {
+                    count: number;
+                    capacity: number;
+                };
+            } | null;
+            /** @description What grants on their way will take, by counter */
+            pendingClaims: {
                 [key: string]: number;
-              };
-            }[];
-            joinableSessions: {
-              serverId: string;
-              queue: string;
-              openSeats: number;
-              effectiveOpenSeats: number;
-              pendingJoiners: number;
-              sessionSize: number | null;
-              /** @enum {string} */
-              publisher: 'agent' | 'backend';
-              allocatable: boolean;
-              deliveredToAgent: boolean | null;
-              location: string | null;
-              /** @description Epoch milliseconds */
-              publishedAt: number;
-              /** @description Epoch milliseconds */
-              expiresAt: number;
-              lastBackfillRefusal: {
-                reason: string;
-                /** @description Epoch milliseconds */
-                at: number;
-              } | null;
-            }[];
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  inspectTickets: {
-    parameters: {
-      query?: {
-        queue?: string;
-        /** @description 1 to 100 */
-        limit?: number;
-      };
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            /** @description Epoch milliseconds */
-            generatedAt: number;
-            returned: number;
-            totalQueuedTickets: number;
-            truncated: boolean;
-            tickets: {
-              ticketId: string;
-              queue: string;
-              sessionSize: number;
-              minSessionSize: number | null;
-              relaxAfterSeconds: number | null;
-              partySize: number;
-              joinInProgress: boolean;
-              attributes: {
-                [key: string]: unknown;
-              } | null;
-              maxLatencyMs: number | null;
-              teams: number | null;
-              rules: {
-                [key: string]: unknown;
-              } | null;
-              latency: {
-                [key: string]: unknown;
-              } | null;
-              filters: {
-                [key: string]: unknown;
-              } | null;
-              /** @enum {string} */
-              ownerKind: 'backend' | 'player';
-              playerIdHash: string | null;
-              waitSeconds: number;
-              relaxed: boolean;
-              /** @description Epoch milliseconds */
-              createdAt: number;
-              waitingFor: components['schemas']['WaitingFor'] | null;
-            }[];
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  inspectMatches: {
-    parameters: {
-      query?: {
-        /** @description 1 to 50 */
-        limit?: number;
-      };
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            /** @description Epoch milliseconds */
-            generatedAt: number;
-            returned: number;
-            matches: {
-              /** @description Epoch milliseconds */
-              matchedAt: number;
-              queue: string;
-              sessionSize: number;
-              players: number;
-              tickets: number;
-              relaxed: boolean;
-              backfill: boolean;
-              location: string | null;
-              serverId: string;
-              allocationId: string;
-              anchorWaitSeconds: number;
-              maxWaitSeconds: number;
-            }[];
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getMatchmakingStats: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path: {
-        publicId: string;
-      };
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            queuedTickets: number;
-            pendingAllocations: number;
-            desiredReadyServers: number | null;
-            desiredReadyServersByLocation: {
-              [key: string]: number;
             } | null;
-            recentAllocations: {
-              allocationId: string;
-              serverId: string;
-              /** @description Epoch milliseconds */
-              createdAt: number;
-            }[];
-            warnings?: components['schemas']['Warnings'];
-          };
+            /** @description Epoch milliseconds */
+            updatedAt: number;
+            /** @description Epoch milliseconds */
+            disconnectedAt: number | null;
+            configError: string | null;
+            lastExit: components["schemas"]["Exit"] | null;
         };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  openNodeSocket: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description A WebSocket */
-      101: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content?: never;
-      };
-      /** @description Another major version of the protocol */
-      426: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  openAgentSocket: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description A WebSocket */
-      101: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content?: never;
-      };
-      /** @description Another major version of the protocol */
-      426: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': components['schemas']['Error'];
-        };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  openBeacon: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Upgraded */
-      101: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content?: never;
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getHealth: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
-        };
-        content: {
-          'application/json': {
+        Ticket: {
             /** @constant */
             error: false;
-            /** @constant */
-            status: 'ok';
-            degraded: string[];
-            /** @description Whether the store is available, be it Redis or SQLite */
-            redis: boolean;
-            registry: {
-              loaded: boolean;
-              warmStarted: boolean;
-              apps: number;
-              tokens: number;
-              /** @description When the config was last read */
-              lastSyncAt: string;
-              syncAgeMs: number;
-              syncStale: boolean;
-            };
-            probes: {
-              pending: number;
-            };
-            agentPush: {
-              healthy: boolean;
-              /** @enum {string} */
-              preflight: 'ok' | 'pending' | 'failed';
-              preflightAt: null;
-              /** @description Agents' sockets accepted since the start */
-              subscribed: number;
-              /** @description Sockets refused for want of the store or of room */
-              subscribeFailed: number;
-              /** @description Requests that an agent never answered */
-              publishFailed: number;
-              lastFailure: null;
-            };
-            agent: {
-              connections: number;
-            };
-            playerAuth: {
-              anonymousAvailable: boolean;
-              signedAvailable: boolean;
-            };
-            warnings?: components['schemas']['Warnings'];
-          };
+            ticketId: string;
+            /** @enum {string} */
+            status: "queued" | "matched";
+            expiresIn: number;
+            /** @enum {string} */
+            ownerKind: "backend" | "player";
+            ownerPlayerId: string | null;
+            /** @description Epoch milliseconds */
+            createdAt: number;
+            /** @description Epoch milliseconds */
+            expiresAt: number;
+            backfill: boolean;
+            queue: string;
+            joinInProgress: boolean;
+            minSessionSize: number | null;
+            relaxAfterSeconds: number | null;
+            allocationId: string | null;
+            serverId: string | null;
+            ip: string | null;
+            port: number | null;
+            ports: components["schemas"]["Ports"] | null;
+            version: string | null;
+            location: string | null;
+            /** @description Epoch milliseconds */
+            matchedAt: number | null;
+            /** @description From 0 */
+            team?: number;
+            waitingFor?: components["schemas"]["WaitingFor"];
+            /** @description For a server in the gamelift profile: the id with which each player gets in */
+            playerSessions?: components["schemas"]["PlayerSession"][];
+            warnings?: components["schemas"]["Warnings"];
         };
-      };
-      /** @description With a `status` of `loading` while it reads its store, and otherwise `degraded` */
-      503: {
-        headers: {
-          [name: string]: unknown;
+        Usage: {
+            cap: number;
+            used: number;
         };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: true;
+        WaitingFor: {
+            /** @enum {string} */
+            reason: "players" | "server" | "location" | "compatible_players" | "placement";
             message: string;
-            reason?: string;
-            limit?: number;
-            active?: number;
-            available?: number;
-            openSeats?: number;
-            freeCapacity?: number;
-            counter?: {
-              name: string;
-              count: number;
-              capacity: number;
-            };
-            /** @description The message again, for a node */
-            detail?: string;
-            warnings?: components['schemas']['Warnings'];
-            status: string;
-            degraded: string[];
-            /** @description Whether the store is available, be it Redis or SQLite */
-            redis: boolean;
-            registry: {
-              loaded: boolean;
-              warmStarted: boolean;
-              apps: number;
-              tokens: number;
-              /** @description When the config was last read */
-              lastSyncAt: string;
-              syncAgeMs: number;
-              syncStale: boolean;
-            };
-            probes: {
-              pending: number;
-            };
-            agentPush: {
-              healthy: boolean;
-              /** @enum {string} */
-              preflight: 'ok' | 'pending' | 'failed';
-              preflightAt: null;
-              /** @description Agents' sockets accepted since the start */
-              subscribed: number;
-              /** @description Sockets refused for want of the store or of room */
-              subscribeFailed: number;
-              /** @description Requests that an agent never answered */
-              publishFailed: number;
-              lastFailure: null;
-            };
-            agent: {
-              connections: number;
-            };
-            playerAuth: {
-              anonymousAvailable: boolean;
-              signedAvailable: boolean;
-            };
-          };
         };
-      };
-      default: components['responses']['Error'];
+        /** @description What was asked for and did nothing, or looks like a mistake. Absent when there is none. */
+        Warnings: string[];
     };
-  };
-  listFleets: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    requestBody?: never;
     responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
+        /** @description 400 bad input, 401 unknown token, 403 wrong scope, 404 unknown, 413 body over 64 KB, 429 over a limit, 503 store or agent away */
+        Error: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["Error"];
+            };
         };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            fleets: {
-              publicId: string;
-            }[];
-            scopes: string[];
-            warnings?: components['schemas']['Warnings'];
-          };
-        };
-      };
-      default: components['responses']['Error'];
     };
-  };
-  listLocations: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
+    parameters: never;
+    requestBodies: never;
+    headers: never;
+    pathItems: never;
+}
+export type $defs = Record<string, never>;
+export interface operations {
+    allocate: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
         };
-        content: {
-          'application/json': {
-            /** @constant */
-            error: false;
-            locations: {
-              id: string;
-              name: string;
-              pingUrl: string | null;
-              enabled: boolean;
-            }[];
-            returned: number;
-            warnings?: components['schemas']['Warnings'];
-          };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description Replays its answer for 600 s */
+                    idempotencyKey: string;
+                    claims: {
+                        [key: string]: number;
+                    };
+                    filters?: components["schemas"]["Filters"];
+                    /** @description Passed to the game as it was written; at most 8,192 bytes */
+                    context?: {
+                        [key: string]: unknown;
+                    } | null;
+                    /** @description Keeps its server off the list, and from quick-joins */
+                    private?: boolean;
+                    /** @description How long it may wait for a server */
+                    waitMs?: number;
+                };
+            };
         };
-      };
-      default: components['responses']['Error'];
-    };
-  };
-  getOpenApi: {
-    parameters: {
-      query?: never;
-      header?: never;
-      path?: never;
-      cookie?: never;
-    };
-    requestBody?: never;
-    responses: {
-      /** @description Done */
-      200: {
-        headers: {
-          [name: string]: unknown;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        allocationId: string;
+                        /** @constant */
+                        status: "confirmed";
+                        serverId: string;
+                        ip: string;
+                        port: number | null;
+                        ports?: components["schemas"]["Ports"];
+                        version?: string | null;
+                        /** @description For a server in the gamelift profile: the id with which each player gets in */
+                        playerSessions?: components["schemas"]["PlayerSession"][];
+                        replayed: boolean;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description no_capacity; or not_loaded, when three servers in a row have not loaded the match */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description agent_push_unavailable or store_unavailable: try again with the same key */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
         };
-        content: {
-          'application/json': {
-            [key: string]: unknown;
-          };
-        };
-      };
-      default: components['responses']['Error'];
     };
-  };
+    getAllocation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                allocationId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        allocationId: string;
+                        /** @constant */
+                        status: "confirmed";
+                        claims: {
+                            [key: string]: number;
+                        };
+                        /** @description Epoch milliseconds */
+                        createdAt: number;
+                        expiresAt: null;
+                        serverId: string;
+                        ip: string;
+                        port: number | null;
+                        ports: components["schemas"]["Ports"];
+                        version: string | null;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description Unknown, or ended */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    deleteAllocation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                allocationId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description allocation_confirmed */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    setDesiredCapacity: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    desiredReadyServers: number;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        desiredReadyServers: number;
+                        expiresIn: number;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    createTicket: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    sessionSize: number;
+                    /** @description Replays */
+                    ticketId?: string;
+                    /** @default default */
+                    queue?: string;
+                    /** @default 1 */
+                    partySize?: number;
+                    filters?: components["schemas"]["Filters"];
+                    /** @description Passed to the game as it was written; at most 8,192 bytes */
+                    context?: {
+                        [key: string]: unknown;
+                    } | null;
+                    /** @description Ignored with a player's token, which says who it is */
+                    playerId?: string;
+                    minSessionSize?: number;
+                    relaxAfterSeconds?: number;
+                    attributes?: {
+                        [key: string]: components["schemas"]["Attribute"];
+                    };
+                    rules?: {
+                        [key: string]: {
+                            maxDifference: number;
+                            widenPerSecond?: number;
+                            maxWiden?: number;
+                        } | {
+                            /** @enum {string} */
+                            match: "equal" | "overlap";
+                        };
+                    };
+                    /** @description Milliseconds to each location */
+                    latency?: {
+                        [key: string]: number;
+                    };
+                    maxLatencyMs?: number;
+                    joinInProgress?: boolean;
+                    /** @description Keeps its server off the list, and from quick-joins */
+                    private?: boolean;
+                    /** @description Each player of the party */
+                    playerIds?: string[];
+                    teams?: number;
+                    /** @description An attribute that is a number */
+                    balanceBy?: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ticket"];
+                };
+            };
+            /** @description Names the field. Reasons: party_too_large, relaxation_incomplete, min_session_too_large, min_session_below_party, relax_after_too_long, rule_without_attribute, too_many_attributes, too_many_latency_entries, max_latency_without_map, no_location_within_ceiling, context_too_large */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getTicket: {
+        parameters: {
+            query?: {
+                /** @description Answer when it is matched or gone, or after this long */
+                waitMs?: number;
+            };
+            header?: never;
+            path: {
+                publicId: string;
+                ticketId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ticket"];
+                };
+            };
+            /** @description Unknown, cancelled or expired */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    cancelTicket: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                ticketId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        ticketId: string;
+                        /** @constant */
+                        cancelled: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description already_matched */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    quickJoin: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @default 1 */
+                    seats?: number;
+                    /** @description One for each seat. A player's token may name only its own player */
+                    playerIds?: string[];
+                    /** @default 60 */
+                    ttlSeconds?: number;
+                    /** @description Passed to the game as it was written; at most 8,192 bytes */
+                    context?: {
+                        [key: string]: unknown;
+                    } | null;
+                    idempotencyKey?: string;
+                    /** @description Tests of the meta, as in {"mode": "ctf", "xp": {"gt": 10}}; "version" tests the version */
+                    filters?: {
+                        [key: string]: unknown;
+                    };
+                    /** @description Milliseconds to each location */
+                    latency?: {
+                        [key: string]: number;
+                    };
+                    maxLatencyMs?: number;
+                    /**
+                     * @description Consider servers that anyone may have listed
+                     * @default false
+                     */
+                    includeUntrusted?: boolean;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GrantedHold"];
+                };
+            };
+            /** @description no_seats */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    reserve: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                serverId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @default 1 */
+                    seats?: number;
+                    /** @description One for each seat. A player's token may name only its own player */
+                    playerIds?: string[];
+                    /** @default 60 */
+                    ttlSeconds?: number;
+                    /** @description Passed to the game as it was written; at most 8,192 bytes */
+                    context?: {
+                        [key: string]: unknown;
+                    } | null;
+                    /** @description Printable ASCII; replays while the hold lives */
+                    reservationId?: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GrantedHold"];
+                };
+            };
+            /** @description Unknown or draining server */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description no_seats, with `available`; or allocation_reused, for the id of a hold that has just ended */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getReservation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                reservationId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        reservationId: string;
+                        /** @constant */
+                        status: "pending";
+                        seats: number;
+                        serverId: string;
+                        ip: string;
+                        port: number | null;
+                        ports: components["schemas"]["Ports"];
+                        version: string | null;
+                        playerIds: string[] | null;
+                        /** @description Passed to the game as it was written; at most 8,192 bytes */
+                        context: {
+                            [key: string]: unknown;
+                        } | null;
+                        /** @description Epoch milliseconds */
+                        createdAt: number;
+                        /** @description Epoch milliseconds */
+                        expiresAt: number;
+                        /** @enum {string} */
+                        ownerKind: "backend" | "player";
+                        ownerPlayerId: string | null;
+                        /** @description For a server in the gamelift profile: the id with which each player gets in */
+                        playerSessions?: components["schemas"]["PlayerSession"][];
+                        expiresIn: number;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description Unknown, released or expired */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    deleteReservation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                reservationId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        reservationId: string;
+                        /** @constant */
+                        released: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getJoinable: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                serverId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        serverId: string;
+                        record: {
+                            queue: string;
+                            openSeats: number;
+                            effectiveOpenSeats: number;
+                            sessionSize: number | null;
+                            sessionId: string | null;
+                            attributes: {
+                                [key: string]: components["schemas"]["Attribute"];
+                            };
+                            /** @enum {string} */
+                            publisher: "agent" | "backend";
+                            /** @description Epoch milliseconds */
+                            publishedAt: number;
+                            /** @description Epoch milliseconds */
+                            expiresAt: number;
+                        } | null;
+                        backfills: {
+                            allocationId: string;
+                            sessionId: string;
+                            seats: number;
+                            /** @description Epoch milliseconds */
+                            createdAt: number;
+                            /** @description Epoch milliseconds */
+                            matchedAt: number;
+                            /** @description When its seats stop waiting for its players */
+                            expiresAt: number;
+                            /** @description Empty after 600 s */
+                            roster: {
+                                ticketId: string;
+                                partySize: number;
+                                playerId: string | null;
+                                attributes: {
+                                    [key: string]: unknown;
+                                } | null;
+                                context: {
+                                    [key: string]: unknown;
+                                } | null;
+                                playerIds?: string[];
+                            }[];
+                        }[];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    publishJoinable: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                serverId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    openSeats: number;
+                    /** @default default */
+                    queue?: string;
+                    sessionSize?: number;
+                    attributes?: {
+                        [key: string]: components["schemas"]["Attribute"];
+                    };
+                    /** @default 60 */
+                    ttlSeconds?: number;
+                    /** @description A running session, or a name of your own for the newest one, which answers then echo */
+                    sessionId?: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        serverId: string;
+                        sessionId: string | null;
+                        queue: string;
+                        openSeats: number;
+                        sessionSize: number | null;
+                        allocatable: boolean;
+                        /** @description Epoch milliseconds */
+                        expiresAt: number;
+                        expiresIn: number;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description seats_exceed_capacity */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    withdrawJoinable: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                serverId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        serverId: string;
+                        /** @constant */
+                        withdrawn: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listServers: {
+        parameters: {
+            query?: {
+                /** @description Default 100; clamped to 1-500 */
+                limit?: number;
+                /** @description Servers to skip */
+                offset?: number;
+                /** @description Part of the name */
+                search?: string;
+                /** @description Exactly this version */
+                version?: string;
+                /** @description true: only servers with a free seat; false: only full ones */
+                hasSlots?: boolean;
+                /** @description Needs latency.ID */
+                maxLatencyMs?: number;
+                /** @description players, name, updatedAt, latency or meta.KEY; - reverses; default -players */
+                sort?: string;
+            };
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        servers: {
+                            serverId: string;
+                            ip: string;
+                            port: number | null;
+                            ports: components["schemas"]["Ports"];
+                            version: string | null;
+                            name: string;
+                            players: number;
+                            maxPlayers: number;
+                            /** @description An agent's values are text; a heartbeat's are of any type */
+                            meta: {
+                                [key: string]: unknown;
+                            };
+                            /** @enum {string} */
+                            tier: "agent" | "heartbeat";
+                            /** @description False if it was listed with an open app's heartbeat token, which anyone may have */
+                            trusted: boolean;
+                        }[];
+                        totalServers: number;
+                        returned: number;
+                        limit: number;
+                        offset: number;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getFleetState: {
+        parameters: {
+            query?: {
+                /** @description Part of an id, name, location, deployment or node, in any case */
+                search?: string;
+                /** @description Only servers in this state */
+                state?: string;
+                /** @description Default: all */
+                limit?: number;
+                /** @description In the order of ids */
+                offset?: number;
+                trouble?: "disconnected" | "unhealthy" | "config_refused" | "crashed";
+                /** @description So that gs-2 is before gs-10 */
+                sort?: "natural";
+            };
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        servers: components["schemas"]["Server"][];
+                        matching: number;
+                        counts: {
+                            total: number;
+                            ready: number;
+                            allocated: number;
+                            inSession: number;
+                            draining: number;
+                            external: number;
+                        };
+                        retirements: {
+                            serverId: string;
+                            version: string | null;
+                            exit: boolean;
+                            away: boolean;
+                            /** @description Epoch milliseconds, while it is away */
+                            expiresAt: number | null;
+                        }[];
+                        desiredReadyServers: number | null;
+                        desiredByDeployment: {
+                            deployment: string;
+                            location: string | null;
+                            /** @description Servers */
+                            wanted: number;
+                            /** @description Matches that wait for one */
+                            waiting: number;
+                            /** @description Servers that are wanted and cannot be started */
+                            missing: number;
+                        }[];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getServer: {
+        parameters: {
+            query?: {
+                /** @description With false, its agent is not asked for them, so the answer comes at once */
+                artifacts?: boolean;
+            };
+            header?: never;
+            path: {
+                publicId: string;
+                serverId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        serverId: string;
+                        ip: string;
+                        port: number | null;
+                        ports: components["schemas"]["Ports"];
+                        version: string | null;
+                        name: string;
+                        players: number;
+                        maxPlayers: number;
+                        /** @description An agent's values are text; a heartbeat's are of any type */
+                        meta: {
+                            [key: string]: unknown;
+                        };
+                        /** @enum {string} */
+                        tier: "agent" | "heartbeat";
+                        /** @description False if it was listed with an open app's heartbeat token, which anyone may have */
+                        trusted: boolean;
+                        /** @enum {string} */
+                        state: "ready" | "allocated" | "in_session" | "draining" | "external";
+                        /** @enum {string|null} */
+                        reason: "booting" | "unhealthy" | "retiring" | "shutdown" | "disconnected" | "reserved" | null;
+                        /**
+                         * @description Null while the app has no probe
+                         * @enum {string|null}
+                         */
+                        verified: "pending" | "verified" | "unverified" | null;
+                        lastProbeError: string | null;
+                        detail: string | null;
+                        deployment: string | null;
+                        node: string | null;
+                        /** @description It has a session, a player or a hold, or one is on its way */
+                        inUse: boolean;
+                        private: boolean;
+                        counters: {
+                            [key: string]: {
+                                count: number;
+                                capacity: number;
+                            };
+                        } | null;
+                        /** @description What grants on their way will take, by counter */
+                        pendingClaims: {
+                            [key: string]: number;
+                        } | null;
+                        /** @description Epoch milliseconds */
+                        updatedAt: number;
+                        /** @description Epoch milliseconds */
+                        disconnectedAt: number | null;
+                        configError: string | null;
+                        lastExit: components["schemas"]["Exit"] | null;
+                        connected: boolean;
+                        agentVersion: string;
+                        retiring: boolean;
+                        /** @description The agent's own status frame */
+                        status: {
+                            [key: string]: unknown;
+                        };
+                        exits: components["schemas"]["Exit"][];
+                        artifacts: {
+                            id: string;
+                            name: string;
+                            size: number;
+                            allocation_id: string | null;
+                            /** @description Epoch milliseconds */
+                            spooled_at: number;
+                            /** @enum {string} */
+                            state: "waiting" | "uploading" | "rejected";
+                            error: string | null;
+                        }[];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    forgetServer: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                serverId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        serverId: string;
+                        /** @constant */
+                        deleted: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getMetrics: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": string;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listMatches: {
+        parameters: {
+            query?: {
+                server?: string;
+                deployment?: string;
+                /** @description In its roster */
+                player?: string;
+                /** @description A player whom its game has named */
+                played?: string;
+                /** @description A match's `trouble`, or `any` */
+                trouble?: string;
+                outcome?: "running" | "completed" | "empty" | "stopped" | "crashed" | "lost";
+                since?: number;
+                until?: number;
+                limit?: number;
+                cursor?: string;
+            };
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        matches: components["schemas"]["Match"][];
+                        returned: number;
+                        /** @description The cursor of the next page */
+                        next: string | null;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description no_history */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getMatch: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                allocationId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        serverId: string;
+                        deployment: string | null;
+                        version: string | null;
+                        location: string | null;
+                        allocationId: string;
+                        /** @enum {string} */
+                        outcome: "running" | "completed" | "empty" | "stopped" | "crashed" | "lost";
+                        /** @description Epoch milliseconds */
+                        startedAt: number;
+                        roster: components["schemas"]["RosterEntry"][];
+                        node: string | null;
+                        revision: number | null;
+                        /** @description Epoch milliseconds */
+                        endedAt: number | null;
+                        /** @description As the game gave it */
+                        result: unknown;
+                        exit: components["schemas"]["Exit"] | null;
+                        /** @description Each stay of a player whom the game has named */
+                        played: {
+                            playerId: string;
+                            /** @description Epoch milliseconds */
+                            joinedAt: number;
+                            /** @description Null if they stayed to the end */
+                            leftAt: number | null;
+                        }[];
+                        usage: components["schemas"]["MatchUsage"] | null;
+                        /**
+                         * @description The gravest that its server had
+                         * @enum {string|null}
+                         */
+                        trouble: "out_of_memory" | "starved" | "thread_full" | "dropped_packets" | "leak" | null;
+                        verdict: string | null;
+                        files: {
+                            id: string;
+                            name: string;
+                            size: number;
+                            uploaded: boolean;
+                            url: string | null;
+                        }[];
+                        kept: {
+                            log: components["schemas"]["KeptFile"] | null;
+                            core: components["schemas"]["KeptFile"] | null;
+                        };
+                        /** @description A list leaves them out. */
+                        samples?: components["schemas"]["MatchSamples"] | null;
+                        /** @description After a crash. A list leaves it out. */
+                        lastLines?: string[] | null;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description It never started, or has left the history */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    streamEvents: {
+        parameters: {
+            query?: {
+                /** @description A cursor, or `oldest`. Default: from now. */
+                after?: string;
+                /** @description With commas, such as `match.*,server.crashed` */
+                types?: string;
+                follow?: boolean;
+            };
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-ndjson": components["schemas"]["Event"];
+                };
+            };
+            /** @description cursor_expired */
+            410: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    allocateAsAgones: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Replays its answer for 600 s */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": {
+                    gameServerSelectors?: components["schemas"]["Selector"][];
+                    preferredGameServerSelectors?: components["schemas"]["Selector"][];
+                    requiredGameServerSelector?: components["schemas"]["Selector"];
+                    /** @enum {unknown} */
+                    scheduling?: "Packed" | "Distributed" | 0 | 1;
+                    priorities?: {
+                        /** @enum {unknown} */
+                        type?: "Counter" | "List" | 0 | 1;
+                        key?: string;
+                        /** @enum {unknown} */
+                        order?: "Ascending" | "Descending" | 0 | 1;
+                    }[];
+                    metadata?: components["schemas"]["Metadata"];
+                    metaPatch?: components["schemas"]["Metadata"];
+                    counters?: {
+                        [key: string]: {
+                            /** @enum {string} */
+                            action?: "Increment" | "Decrement";
+                            amount?: number | string;
+                            capacity?: number | string;
+                        };
+                    };
+                    lists?: {
+                        [key: string]: {
+                            addValues?: string[];
+                            deleteValues?: string[];
+                            capacity?: number | string;
+                        };
+                    };
+                    /** @description Ignored, unless it names another app than a client certificate's */
+                    namespace?: string;
+                    /** @description Ignored */
+                    multiClusterSetting?: {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    /** @description A JSON list of the keys that were ignored */
+                    "Fleet-Warnings"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        gameServerName: string;
+                        ports: components["schemas"]["Ports"];
+                        address: string;
+                        addresses: {
+                            type: string;
+                            address: string;
+                        }[];
+                        nodeName: string;
+                        /** @constant */
+                        source: "local";
+                        metadata: components["schemas"]["Metadata"];
+                        counters: {
+                            [key: string]: {
+                                count: string;
+                                capacity: string;
+                            };
+                        };
+                        lists: {
+                            [key: string]: {
+                                capacity: string;
+                                values: string[];
+                            };
+                        };
+                    };
+                };
+            };
+            /** @description Code 3: it cannot be read */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AgonesError"];
+                };
+            };
+            /** @description Code 10: other requests took each server first */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AgonesError"];
+                };
+            };
+            /** @description Code 8: no server fits */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AgonesError"];
+                };
+            };
+            /** @description Code 422: it makes no sense */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AgonesError"];
+                };
+            };
+            /** @description Code 14: try again with the same key */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AgonesError"];
+                };
+            };
+            /** @description Code 4: three servers in a row have not loaded the match */
+            504: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AgonesError"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    issuePlayerToken: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        token: string;
+                        /** @constant */
+                        tokenType: "anonymous";
+                        playerId: string;
+                        /** @description Epoch milliseconds */
+                        expiresAt: number;
+                        expiresIn: number;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description `anonymous_tokens_disabled` */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description `anonymous_tokens_unavailable` */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    sendHeartbeat: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    name: string;
+                    port: number;
+                    players: number;
+                    maxPlayers: number;
+                    /** @description Default: the sender's */
+                    ip?: string;
+                    /** @description Default: ip:port */
+                    serverId?: string;
+                    /** @description Where it is probed; default: port */
+                    queryPort?: number;
+                    version?: string;
+                    /** @description 2,048 bytes at most */
+                    meta?: {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        serverId: string;
+                        ip: string;
+                        expiresIn: number;
+                        /** @enum {string} */
+                        verificationMode: "none" | "tcp" | "udp-echo";
+                        /**
+                         * @description Null while the app has no probe
+                         * @enum {string|null}
+                         */
+                        verified: "pending" | "verified" | "unverified" | null;
+                        lastProbeError: string | null;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description `self_hosted_cap` or `ip_cap`, with `limit`; or `server_id_taken` */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    endHeartbeats: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                serverId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        serverId: string;
+                        removed: boolean;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    verifyReservation: {
+        parameters: {
+            query?: {
+                serverId?: string;
+                playerId?: string;
+            };
+            header?: never;
+            path: {
+                reservationId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        valid: boolean;
+                        reservationId?: string;
+                        serverId?: string;
+                        seats?: number;
+                        playerIds?: string[] | null;
+                        /** @description Epoch milliseconds */
+                        expiresAt?: number;
+                        /** @enum {string} */
+                        ownerKind?: "backend" | "player";
+                        ownerPlayerId?: string | null;
+                        /** @description Passed to the game as it was written; at most 8,192 bytes */
+                        context?: {
+                            [key: string]: unknown;
+                        } | null;
+                        /** @enum {string} */
+                        reason?: "wrong_server" | "not_in_reservation";
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getOverview: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        ready: number;
+                        inUse: number;
+                        players: number;
+                        queuedTickets: number;
+                        attention: {
+                            /** @enum {string} */
+                            kind: "servers" | "deployments" | "nodes" | "tickets" | "store" | "config" | "webhooks";
+                            /** @description A deployment, a node, or fleet-state's `trouble`; or empty */
+                            id: string;
+                            message: string;
+                        }[];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getTrends: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        times: number[];
+                        total: {
+                            ready: number[];
+                            inUse: number[];
+                            /** @description Matches that wait for a server */
+                            waiting: number[];
+                        };
+                        groups: {
+                            ready: number[];
+                            inUse: number[];
+                            /** @description Matches that wait for a server */
+                            waiting: number[];
+                            deployment: string | null;
+                            location: string | null;
+                        }[];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getConfig: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Fleet"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    setConfig: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The ETag that was read */
+                "If-Match"?: string;
+            };
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    agentConfig: {
+                        [key: string]: unknown;
+                    } | null;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Fleet"];
+                };
+            };
+            /** @description config_changed */
+            412: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    retireServer: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                serverId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": {
+                    /** @description Its agent exits once it is not in use */
+                    exit?: boolean;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        serverId: string;
+                        /** @constant */
+                        retiring: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    endRetirement: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                serverId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        serverId: string;
+                        /** @constant */
+                        retiring: false;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    recycleServer: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                serverId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": {
+                    /** @description Its agent refuses with 409 `in_use` if it has a session, a player or a hold */
+                    onlyIfIdle?: boolean;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        serverId: string;
+                        /** @constant */
+                        recycling: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description retiring */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    runCommand: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                serverId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    command: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        output: string | null;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description console_offline or agent_push_unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description console_timeout */
+            504: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    streamLogs: {
+        parameters: {
+            query?: {
+                /** @description Go on after the replay */
+                follow?: boolean;
+                /** @description Default server */
+                source?: "server" | "agent";
+            };
+            header?: never;
+            path: {
+                publicId: string;
+                serverId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-ndjson": components["schemas"]["LogLine"];
+                };
+            };
+            /** @description Kubernetes does not give the log of a game that has a sidecar */
+            502: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    streamResources: {
+        parameters: {
+            query?: {
+                /** @description Go on after the replay */
+                follow?: boolean;
+            };
+            header?: never;
+            path: {
+                publicId: string;
+                serverId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-ndjson": components["schemas"]["ResourceTick"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    deleteArtifact: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                serverId: string;
+                artifactId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @constant */
+                        deleted: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listDeployments: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        deployments: components["schemas"]["Deployment"][];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getDeployment: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        name: string;
+                        /**
+                         * @description Null while it is set aside
+                         * @enum {string|null}
+                         */
+                        provider: "nodes" | "kubernetes" | null;
+                        revision: number;
+                        version: string;
+                        /** @enum {string} */
+                        state: "trial" | "failed" | "canary" | "rolling" | "complete" | "removing" | "set_aside";
+                        failure: string | null;
+                        rolledBackFrom: {
+                            revision: number;
+                            version: string | null;
+                            reason: string;
+                        } | null;
+                        waitingFor: string[];
+                        /** @description Its trial is past readyTimeoutSeconds, and goes on waiting for a server that can start */
+                        stalled: boolean;
+                        rollout: {
+                            /** @description A count, or a share such as "20%" */
+                            surge: number | string;
+                            /** @description Percent of the matches */
+                            canary: number;
+                            readyTimeoutSeconds: number;
+                            /** @description How long a new revision must stay up before it replaces a good one */
+                            trialSeconds: number;
+                            /** @description How long after a release a match may still name the version before it. At most 30 days. */
+                            keepPreviousSeconds: number;
+                            /** @description Such as "25%". A release that clearly needs more is rolled back. */
+                            maxUsageIncrease: string | null;
+                        };
+                        locations: {
+                            location: string | null;
+                            scale: {
+                                /** @description A count, a share such as "20%", or "auto" */
+                                ready: number | string;
+                                /** @description With "auto": of the matches, which are to find a server at once */
+                                noWaitPercent: number;
+                                /** @description The least for "auto" and for a share */
+                                minReady: number;
+                                counter: string | null;
+                                min: number;
+                                max: number;
+                                downAfterSeconds: number;
+                            };
+                            /** @description Servers */
+                            wanted: number;
+                            /** @description Matches that wait for one */
+                            waiting: number;
+                            /** @description Servers that are wanted and cannot be started */
+                            missing: number;
+                            /** @description Which entry of its schedule holds now, from 0 */
+                            scheduleEntry: number | null;
+                            /** @description What `ready` comes to now */
+                            buffer: number;
+                            /** @description With "auto": what that follows from */
+                            bufferReason: string | null;
+                        }[];
+                        servers: {
+                            revision: number;
+                            version: string | null;
+                            location: string | null;
+                            starting: number;
+                            ready: number;
+                            inUse: number;
+                            outOfRotation: number;
+                            leaving: number;
+                        }[];
+                        revisions: {
+                            revision: number;
+                            version: string;
+                            /** @description Epoch milliseconds */
+                            createdAt: number;
+                            good: boolean;
+                            usage: {
+                                matches: number;
+                                /** @description Cores, in a typical match */
+                                cpuPerPlayer: number;
+                                peakMemoryMb: number;
+                                /** @description The last good revision before it, once both have enough matches */
+                                comparedWith: number | null;
+                                cpuChangePercent: number | null;
+                                memoryChangePercent: number | null;
+                            } | null;
+                        }[];
+                        lastFailure: {
+                            serverId: string;
+                            node: string;
+                            revision: number;
+                            /** @description Epoch milliseconds */
+                            at: number;
+                            reason: string;
+                            lastLines: string[];
+                        } | null;
+                        previous: {
+                            revision: number;
+                            version: string;
+                            /** @description Up to then, a match that names this version starts a server of it */
+                            until: number;
+                        } | null;
+                        /** @description What was set by hand, until a file brings another scale */
+                        manualScale: {
+                            [key: string]: unknown;
+                        } | null;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    putDeployment: {
+        parameters: {
+            query?: {
+                /** @description Only say what would change */
+                dryRun?: boolean;
+            };
+            header?: never;
+            path: {
+                publicId: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["DeploymentFile"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DeploymentChange"];
+                };
+            };
+            /** @description too_many_deployments, unknown_build or image_unavailable */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    deleteDeployment: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DeploymentChange"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getDeploymentSpec: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        spec: components["schemas"]["DeploymentFile"];
+                        manualScale: {
+                            [key: string]: unknown;
+                        } | null;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description unreadable */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    rollBack: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": {
+                    /** @description The one to leave. Required straight after a rollback. */
+                    revision?: number;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DeploymentChange"];
+                };
+            };
+            /** @description revision_changed, no_earlier_revision or unreadable */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    promote: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": {
+                    /** @description The canary's */
+                    revision?: number;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DeploymentChange"];
+                };
+            };
+            /** @description revision_changed, no_canary or unreadable */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    setScale: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description A count, a share such as "20%", or "auto" */
+                    ready?: number | string;
+                    /** @description With "auto": of the matches, which are to find a server at once */
+                    noWaitPercent?: number;
+                    /** @description The least for "auto" and for a share */
+                    minReady?: number;
+                    counter?: string | null;
+                    min?: number;
+                    max?: number;
+                    downAfterSeconds?: number;
+                    location?: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DeploymentChange"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getMatchLog: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                allocationId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": string;
+                };
+            };
+            /** @description not_kept, with why; or not_found, for the match */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getMatchCore: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                allocationId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Its bytes */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description not_kept, with why; or not_found, for the match */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    putEvidence: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                serverId: string;
+                fileId: string;
+                kind: string;
+                part: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @constant */
+                        stored: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description files_full or no_files */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Discovery has no --files, or the file is larger than files.evidenceMb */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listBuilds: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        builds: components["schemas"]["Build"][];
+                        storedBytes: number;
+                        quotaBytes: number;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getBuild: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                buildId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        id: string;
+                        /** @description Unpacked */
+                        bytes: number;
+                        /** @description When it was last pushed or deployed */
+                        usedAt: number;
+                        /** @description The blob that names its others */
+                        index: string;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getBlob: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                blobName: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description All of them */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Those of the Range header */
+            206: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description They are in the bucket, at this Location */
+            307: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description no_files */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The range begins past its end */
+            416: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    checkBlob: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                blobName: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        removed: boolean;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description no_files */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    beginPush: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    id: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        pushId: string;
+                        /** @description Begins the name of each blob that it writes */
+                        generation: number;
+                        /** @description Those whose chunks it may use */
+                        builds: components["schemas"]["Build"][];
+                        /** @description The sizes of the stored ones that it may use */
+                        blobs: {
+                            [key: string]: number;
+                        };
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description files_full, no_files, push_expired or blob_damaged */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    announceBlob: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                pushId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    sha256: string;
+                    size: number;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        upload: {
+                            [key: string]: unknown;
+                        } | null;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description files_full, no_files, push_expired or blob_damaged */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    putBlob: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                pushId: string;
+                sha256: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @constant */
+                        stored: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description files_full, no_files, push_expired or blob_damaged */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    finishPush: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                pushId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    id: string;
+                    index: string;
+                    bytes: number;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @constant */
+                        stored: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description files_full, no_files, push_expired or blob_damaged */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    giveUpPush: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                pushId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @constant */
+                        deleted: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listNodes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        nodes: components["schemas"]["Node"][];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                nodeId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        nodeId: string;
+                        connected: boolean;
+                        draining: boolean;
+                        location: string | null;
+                        address: string | null;
+                        version: string | null;
+                        slots: number;
+                        servers: number;
+                        inUse: number;
+                        /** @description The cores that it offers its servers */
+                        cpus: number | null;
+                        memoryMb: number | null;
+                        /** @description The sum of its servers' `resources.cpu` */
+                        cpusTaken: number;
+                        memoryMbTaken: number;
+                        /** @enum {string} */
+                        isolation: "none" | "users" | "units";
+                        unavailable: string | null;
+                        /** @description How many of its servers run each deployment and version */
+                        builds: {
+                            [key: string]: number;
+                        };
+                        downloads: {
+                            [key: string]: string;
+                        };
+                        /** @description Its servers that have ended, and have match files or results to deliver */
+                        finishing: string[];
+                        /** @description The demos and events of its own game that wait for their target */
+                        unsent: number;
+                        /** @description Of its drain, or of its cloud's notice */
+                        deadline: number | null;
+                        spot: boolean;
+                        /** @description It is draining, has no server, and has delivered everything */
+                        drained: boolean;
+                        /** @description Null while it is away. Its agent, host, config, cs2, unavailable, agent_update, update_progress, event_backlog, slot_status and demos, in the node protocol's words */
+                        report: {
+                            [key: string]: unknown;
+                        } | null;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    forgetNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                nodeId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @constant */
+                        deleted: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description in_use: the node, or one of its servers, is connected */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    drainNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                nodeId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": {
+                    deadlineSeconds?: number;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        nodeId: string;
+                        /** @constant */
+                        draining: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description unsupported_request: the node is too old for a deadline */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    undrainNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                nodeId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        nodeId: string;
+                        /** @constant */
+                        draining: false;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description node_unavailable: its cloud is taking it back */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    setNodeConfig: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                nodeId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    [key: string]: unknown;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @description All of it, in the node protocol's words */
+                        config: {
+                            [key: string]: unknown;
+                        };
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    updateInstall: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                nodeId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": {
+                    /**
+                     * @default update
+                     * @enum {string}
+                     */
+                    mode?: "update" | "verify" | "reinstall";
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        updateId: string;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    checkBuild: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                nodeId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @constant */
+                        asked: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    switchImage: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                nodeId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    image: string;
+                    /** @default true */
+                    pull?: boolean;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        image: string;
+                        /** @enum {string} */
+                        step: "pulling" | "switching" | "unchanged";
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    updateNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                nodeId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    image: string;
+                    /** @default true */
+                    pull?: boolean;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        image: string;
+                        /** @enum {string} */
+                        step: "pulling" | "switching" | "unchanged";
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    reserveSlot: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                nodeId: string;
+                slotId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @constant */
+                        reserved: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    deleteDemo: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                nodeId: string;
+                slotId: string;
+                fileName: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @constant */
+                        deleted: true;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    streamNodeLogs: {
+        parameters: {
+            query?: {
+                /** @description Go on after the replay */
+                follow?: boolean;
+                /** @description A launch's id */
+                launch?: string;
+                /** @description An update's id */
+                update?: string;
+            };
+            header?: never;
+            path: {
+                publicId: string;
+                nodeId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-ndjson": components["schemas"]["LogLine"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    streamNodeResources: {
+        parameters: {
+            query?: {
+                /** @description Go on after the replay */
+                follow?: boolean;
+            };
+            header?: never;
+            path: {
+                publicId: string;
+                nodeId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-ndjson": components["schemas"]["ResourceTick"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listMachines: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        groups: components["schemas"]["MachineGroup"][];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    joinMachine: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description Random. Only the first can be repeated. */
+                    attemptId: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        token: string;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description That token is unknown, or has been used */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    startLaunch: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                nodeId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /**
+                     * Format: uuid
+                     * @description Default: a new one
+                     */
+                    launchId?: string;
+                    /** @description Up to 2 MiB, in the node protocol's words */
+                    launch: {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LaunchAnswer"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listLaunches: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        launches: components["schemas"]["Launch"][];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getLaunch: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                /** @description Or a match's id, for its newest launch */
+                launchId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LaunchAnswer"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    stopLaunch: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                /** @description Or a match's id, for its newest launch */
+                launchId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LaunchAnswer"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getLaunchStatus: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                /** @description Or a match's id, for its newest launch */
+                launchId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        launchId: string;
+                        /** @description Its map, players and match, in the node protocol's words */
+                        status: {
+                            [key: string]: unknown;
+                        };
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    commandLaunch: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                /** @description Or a match's id, for its newest launch */
+                launchId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    command: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        launchId: string;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    startMatch: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                /** @description Or a match's id, for its newest launch */
+                launchId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        launchId: string;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    restoreRound: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                /** @description Or a match's id, for its newest launch */
+                launchId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    round: number;
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        launchId: string;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getBackup: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+                /** @description Or a match's id, for its newest launch */
+                launchId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        launchId: string;
+                        /** @description The plugin's round_backup event, untouched */
+                        backup: {
+                            [key: string]: unknown;
+                        };
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    postNodeEvents: {
+        parameters: {
+            query?: never;
+            header: {
+                "Ankor-Protocol": string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    allocation_id: string;
+                    frames: {
+                        seq: number;
+                        event: unknown;
+                    }[];
+                };
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        rejected: unknown[];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    inspectQueues: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @description Epoch milliseconds */
+                        generatedAt: number;
+                        totalQueuedTickets: number;
+                        truncated: boolean;
+                        queues: {
+                            queue: string;
+                            queuedTickets: number;
+                            joinInProgressTickets: number;
+                            oldestWaitSeconds: number;
+                            joinableSessions: number;
+                            openSeats: number;
+                            /** @description Tickets with no ceiling are under * */
+                            queuedByLocation: {
+                                [key: string]: number;
+                            };
+                        }[];
+                        joinableSessions: {
+                            serverId: string;
+                            queue: string;
+                            openSeats: number;
+                            effectiveOpenSeats: number;
+                            pendingJoiners: number;
+                            sessionSize: number | null;
+                            /** @enum {string} */
+                            publisher: "agent" | "backend";
+                            allocatable: boolean;
+                            deliveredToAgent: boolean | null;
+                            location: string | null;
+                            /** @description Epoch milliseconds */
+                            publishedAt: number;
+                            /** @description Epoch milliseconds */
+                            expiresAt: number;
+                            lastBackfillRefusal: {
+                                reason: string;
+                                /** @description Epoch milliseconds */
+                                at: number;
+                            } | null;
+                        }[];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    inspectTickets: {
+        parameters: {
+            query?: {
+                queue?: string;
+                /** @description 1 to 100 */
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @description Epoch milliseconds */
+                        generatedAt: number;
+                        returned: number;
+                        totalQueuedTickets: number;
+                        truncated: boolean;
+                        tickets: {
+                            ticketId: string;
+                            queue: string;
+                            sessionSize: number;
+                            minSessionSize: number | null;
+                            relaxAfterSeconds: number | null;
+                            partySize: number;
+                            joinInProgress: boolean;
+                            attributes: {
+                                [key: string]: unknown;
+                            } | null;
+                            maxLatencyMs: number | null;
+                            teams: number | null;
+                            rules: {
+                                [key: string]: unknown;
+                            } | null;
+                            latency: {
+                                [key: string]: unknown;
+                            } | null;
+                            filters: {
+                                [key: string]: unknown;
+                            } | null;
+                            /** @enum {string} */
+                            ownerKind: "backend" | "player";
+                            playerIdHash: string | null;
+                            waitSeconds: number;
+                            relaxed: boolean;
+                            /** @description Epoch milliseconds */
+                            createdAt: number;
+                            waitingFor: components["schemas"]["WaitingFor"] | null;
+                        }[];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    inspectMatches: {
+        parameters: {
+            query?: {
+                /** @description 1 to 50 */
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @description Epoch milliseconds */
+                        generatedAt: number;
+                        returned: number;
+                        matches: {
+                            /** @description Epoch milliseconds */
+                            matchedAt: number;
+                            queue: string;
+                            sessionSize: number;
+                            players: number;
+                            tickets: number;
+                            relaxed: boolean;
+                            backfill: boolean;
+                            location: string | null;
+                            serverId: string;
+                            allocationId: string;
+                            anchorWaitSeconds: number;
+                            maxWaitSeconds: number;
+                        }[];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getMatchmakingStats: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        queuedTickets: number;
+                        pendingAllocations: number;
+                        desiredReadyServers: number | null;
+                        desiredReadyServersByLocation: {
+                            [key: string]: number;
+                        } | null;
+                        recentAllocations: {
+                            allocationId: string;
+                            serverId: string;
+                            /** @description Epoch milliseconds */
+                            createdAt: number;
+                        }[];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    openNodeSocket: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A WebSocket */
+            101: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Another major version of the protocol */
+            426: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    openAgentSocket: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A WebSocket */
+            101: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Another major version of the protocol */
+            426: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    openBeacon: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Upgraded */
+            101: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getHealth: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        /** @constant */
+                        status: "ok";
+                        degraded: string[];
+                        /** @description Whether the store is available, be it Redis or SQLite */
+                        redis: boolean;
+                        registry: {
+                            loaded: boolean;
+                            warmStarted: boolean;
+                            apps: number;
+                            tokens: number;
+                            /** @description When the config was last read */
+                            lastSyncAt: string;
+                            syncAgeMs: number;
+                            syncStale: boolean;
+                        };
+                        probes: {
+                            pending: number;
+                        };
+                        agentPush: {
+                            healthy: boolean;
+                            /** @enum {string} */
+                            preflight: "ok" | "pending" | "failed";
+                            preflightAt: null;
+                            /** @description Agents' sockets accepted since the start */
+                            subscribed: number;
+                            /** @description Sockets refused for want of the store or of room */
+                            subscribeFailed: number;
+                            /** @description Requests that an agent never answered */
+                            publishFailed: number;
+                            lastFailure: null;
+                        };
+                        agent: {
+                            connections: number;
+                        };
+                        playerAuth: {
+                            anonymousAvailable: boolean;
+                            signedAvailable: boolean;
+                        };
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description With a `status` of `loading` while it reads its store, and otherwise `degraded` */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: true;
+                        message: string;
+                        reason?: string;
+                        limit?: number;
+                        active?: number;
+                        available?: number;
+                        openSeats?: number;
+                        freeCapacity?: number;
+                        counter?: {
+                            name: string;
+                            count: number;
+                            capacity: number;
+                        };
+                        /** @description The message again, for a node */
+                        detail?: string;
+                        warnings?: components["schemas"]["Warnings"];
+                        status: string;
+                        degraded: string[];
+                        /** @description Whether the store is available, be it Redis or SQLite */
+                        redis: boolean;
+                        registry: {
+                            loaded: boolean;
+                            warmStarted: boolean;
+                            apps: number;
+                            tokens: number;
+                            /** @description When the config was last read */
+                            lastSyncAt: string;
+                            syncAgeMs: number;
+                            syncStale: boolean;
+                        };
+                        probes: {
+                            pending: number;
+                        };
+                        agentPush: {
+                            healthy: boolean;
+                            /** @enum {string} */
+                            preflight: "ok" | "pending" | "failed";
+                            preflightAt: null;
+                            /** @description Agents' sockets accepted since the start */
+                            subscribed: number;
+                            /** @description Sockets refused for want of the store or of room */
+                            subscribeFailed: number;
+                            /** @description Requests that an agent never answered */
+                            publishFailed: number;
+                            lastFailure: null;
+                        };
+                        agent: {
+                            connections: number;
+                        };
+                        playerAuth: {
+                            anonymousAvailable: boolean;
+                            signedAvailable: boolean;
+                        };
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listFleets: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        fleets: {
+                            publicId: string;
+                        }[];
+                        scopes: string[];
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listLocations: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        locations: {
+                            id: string;
+                            name: string;
+                            pingUrl: string | null;
+                            enabled: boolean;
+                        }[];
+                        returned: number;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    getOpenApi: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
 }

@@ -167,8 +167,11 @@ void Agent::boot() {
     exit_status_ = 1;
     return server_.access(&Server::stop_container);
   }
-  if (const Result<> opened = open_grpc(); !opened) log::error("the game runs without gRPC: ", opened.error().message);
-  command_ = settings_.game_command(endpoint_ ? endpoint_->port() : 0, grpc_ ? grpc_->port() : 0);
+  if (const Result<> received = receive_next_game(); !received) {
+    log::error(received.error().message);
+    exit_status_ = 1;
+    return server_.access(&Server::stop_container);
+  }
   server_.access(&Server::boot);
   if (!settings_.setup.stops_game()) watch_game();
 }

@@ -6,6 +6,7 @@
 #include "agent/handover.h"
 #include "agent/locked_server/locked_server.h"
 #include "agent/membership.h"
+#include "agent/playfab_file.h"
 #include "artifacts/upload_worker.h"
 #include "evidence/keeper.h"
 #include "game/game.h"
@@ -15,9 +16,10 @@
 #include "game/probe.h"
 #include "game/sidecar_game.h"
 #include "game/usage_meter.h"
+#include "grpc/server.h"
 #include "rcon/poll.h"
 #include "recycle/recycler.h"
-#include "sdk_grpc/server.h"
+#include "sdk_gamelift/endpoint.h"
 #include "sdk_http/threaded_server.h"
 
 namespace fleet::agent {
@@ -63,10 +65,16 @@ class Agent {
   static size_t connections_allowed();
   void keep_neighbours_off(net::Listener& listener);
   Result<> open_endpoint();
-  Result<> open_grpc();
+  Result<> open_grpc(uint16_t port);
+  Result<> open_gamelift(uint16_t port, bool has_tls);
+  Result<> open_second_port(const config::Config& config);
   bool may_run_without_endpoint(const Error& why);
   bool game_has_port();
   Result<> check_console_owner();
+  // agent_profiles.cpp
+  Result<> receive_next_game();
+  wire::Meta introduce_gamelift(bool has_tls);
+  Result<wire::Meta> introduce_playfab();
   // agent_evidence.cpp
   void gather_evidence(discovery::Link::Host& link);
   // agent_exit.cpp
@@ -130,7 +138,16 @@ class Agent {
   std::optional<game::UsageMeter> usage_meter_;
   std::optional<evidence::Keeper> keeper_;
   std::unique_ptr<sdk_http::ThreadedServer> endpoint_;
-  std::unique_ptr<sdk_grpc::Server> grpc_;
+  // One of these two has the second port, as the profile of the latest game asks.
+  std::unique_ptr<grpc::Server> grpc_;
+  std::unique_ptr<sdk_gamelift::Endpoint> gamelift_;
+  enum class SecondPort : uint8_t {
+    unopened,
+    grpc,
+    gamelift,
+    gamelift_without_tls
+  } second_port_ = SecondPort::unopened;
+  PlayFabFile playfab_file_;
   std::unique_ptr<sdk_http::ThreadedServer> status_server_;
   std::unique_ptr<sdk_http::ThreadedServer> hook_;
 

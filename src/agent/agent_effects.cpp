@@ -22,8 +22,8 @@ void Agent::carry_out(const session::Effect& effect) {
                  [&](session::Prepare) { prepare(); },
                  [&](session::Launch) { launch(); },
                  [&](session::StopGame order) {
-                   if (sidecar_game_) return sidecar_game_->stop();
-                   game_.stop(order.kill_by);
+                   if (sidecar_game_) return sidecar_game_->stop_at(order.asked_by);
+                   game_.stop(order.kill_by, order.asked_by != Time());
                  },
                  [&](session::HurryStop) { game_.hurry_stop(); },
                  [&](const wire::Exit& exit) { game_ended(exit); },
@@ -98,7 +98,8 @@ void Agent::prepare() {
 
 void Agent::launch() {
   if (settings_.flags.in_unit && !settings_.flags.run_as.empty()) empty_shared_memory();
-  const Result<> outcome = sidecar_game_ ? Result<>() : game_.launch(command_, settings_.has_own_cgroup());
+  Result<> outcome = sidecar_game_ ? Result<>() : receive_next_game();
+  if (outcome && !sidecar_game_) outcome = game_.launch(command_, settings_.has_own_cgroup());
   server_.access([&](Server& server) { server.launched(outcome); });
   if (outcome && keeper_ && !sidecar_game_) keeper_->game_started(game_.processes());
   if (outcome) watch_game();

@@ -5,7 +5,9 @@
 #include "agent/agent.h"
 #include "io/log.h"
 #include "io/process.h"
+#include "sdk_grpc/service.h"
 #include "sdk_http/routes.h"
+#include "sdk_playfab/routes.h"
 
 namespace fleet::agent {
 
@@ -48,7 +50,9 @@ Result<> Agent::open_endpoint() {
   auto server = sdk_http::ThreadedServer::open(loop_, address, {.connections = max_connections_, .timeout = 0s},
                                                [this](const sdk_http::Request& request) {
                                                  ++metrics_.sdk_requests;
-                                                 return sdk_http::answer(request, server_.access, watchers_);
+                                                 const sdk::Call call(server_.access, watchers_, request.is_stale);
+                                                 auto beat = sdk_playfab::answer(request, call);
+                                                 return beat ? std::move(*beat) : sdk_http::answer(request, call);
                                                });
   if (!server) return server.error();
   endpoint_ = std::move(*server);
@@ -57,29 +61,61 @@ Result<> Agent::open_endpoint() {
   return {};
 }
 
-// Every gRPC SDK reads its port from the environment, so any port will do.
-Result<> Agent::open_grpc() {
-  if (!config_.integration.agones_sdk) return {};
-  const auto open_on = [this](uint16_t port) {
-    return sdk_grpc::Server::open({.loop = loop_,
-                                   .access = server_.access,
-                                   .watchers = watchers_,
-                                   .count_call = [this] { ++metrics_.sdk_requests; }},
-                                  {"127.0.0.1", port}, std::max<size_t>(max_connections_ / 8, 1));
-  };
-  const uint16_t wanted = settings_.grpc_port.value_or(config_.integration.grpc_port);
-  const auto is_wanted = [&](const auto& port) { return port.second == wanted; };
-  const bool is_the_games = settings_.console_port() == wanted || std::ranges::any_of(settings_.local.ports, is_wanted);
-  auto server = is_the_games ? Error{cat("port ", wanted, " is the game's")} : open_on(wanted);
-  if (!server) {
-    log::warn(server.error().message, ", so gRPC takes a free port, which a game finds in AGONES_SDK_GRPC_PORT");
-    server = open_on(0);
-  }
+Result<> Agent::open_grpc(uint16_t port) {
+  const sdk_grpc::Host host{.loop = loop_, .access = server_.access, .watchers = watchers_, .count_call = [this] {
+                              ++metrics_.sdk_requests;
+                            }};
+  auto server = grpc::Server::open(loop_, sdk_grpc::make_service(host), {"127.0.0.1", port},
+                                   std::max<size_t>(max_connections_ / 8, 1));
   if (!server) return server.error();
   grpc_ = std::move(*server);
   keep_neighbours_off(grpc_->listener());
   log::info("gRPC endpoint on 127.0.0.1:", grpc_->port());
   return {};
+}
+
+// Its token keeps the neighbours off.
+Result<> Agent::open_gamelift(uint16_t port, bool has_tls) {
+  sdk_gamelift::Endpoint::Host host{
+      .loop = loop_, .access = server_.access, .watchers = watchers_, .count_call = [this] {
+        ++metrics_.sdk_requests;
+      }};
+  for (const auto& [name, local] : settings_.local.ports) host.game_ports.push_back(local);
+  auto endpoint = sdk_gamelift::Endpoint::open(std::move(host), {"127.0.0.1", port}, has_tls);
+  if (!endpoint) return endpoint.error();
+  gamelift_ = std::move(*endpoint);
+  log::info("GameLift endpoint on 127.0.0.1:", gamelift_->port());
+  return {};
+}
+
+// The SDKs that use it read its number from the environment, so any port will do.
+Result<> Agent::open_second_port(const config::Config& config) {
+  using enum SecondPort;
+  const bool has_tls = config.integration.gamelift.tls;
+  const SecondPort use = !config.is_gamelift() ? grpc : has_tls ? gamelift : gamelift_without_tls;
+  if (use == second_port_) return {};
+  grpc_.reset();
+  gamelift_.reset();
+  second_port_ = use;
+  if (!config.integration.agones_sdk) return {};
+
+  const auto open_on = [&](uint16_t port) { return use == grpc ? open_grpc(port) : open_gamelift(port, has_tls); };
+  const uint16_t wanted = settings_.grpc_port.value_or(config.integration.grpc_port);
+  const auto is_wanted = [&](const auto& port) { return port.second == wanted; };
+  const bool is_the_games = settings_.console_port() == wanted || std::ranges::any_of(settings_.local.ports, is_wanted);
+  Result<> opened = is_the_games ? Error{cat("port ", wanted, " is the game's")} : open_on(wanted);
+  if (opened) return {};
+  log::warn(opened.error().message, use == grpc
+                                        ? ", so gRPC takes a free port, which a game finds in AGONES_SDK_GRPC_PORT"
+                                        : ", so GameLift's socket takes a free port");
+  opened = open_on(0);
+  if (opened) return {};
+  if (use == grpc) {
+    log::error("the game runs without gRPC: ", opened.error().message);
+    return {};
+  }
+  second_port_ = unopened;
+  return opened;
 }
 
 // A stock SDK that is given no port calls the usual one, where its Shutdown() would end a neighbour's match.

@@ -15,6 +15,7 @@ void Agent::watch_sidecar_game() {
   events.shows_life = [this, seen = uint64_t{0}]() mutable {
     const uint64_t calls = metrics_.sdk_requests;
     const bool has_new_calls = std::exchange(seen, calls) != calls;
+    if (gamelift_ && gamelift_->has_client()) return true;
     if (has_new_calls || (grpc_ && grpc_->has_clients()) || (endpoint_ && endpoint_->has_clients())) return true;
     const auto sockets = settings_.game_port() ? game_port_.sockets() : std::nullopt;
     return sockets && !sockets->empty();

@@ -96,7 +96,7 @@ Result<std::vector<std::string>> Settings::game_arguments(uint16_t sdk_port) con
   return filled;
 }
 
-process::Command Settings::game_command(uint16_t http_port, uint16_t rpc_port) const {
+process::Command Settings::game_command(uint16_t http_port, uint16_t rpc_port, const wire::Meta& variables) const {
   process::Command command{.arguments = *game_arguments(http_port),
                            .folder = config.game.root,
                            .environment = environment_without_secrets(),
@@ -117,6 +117,7 @@ process::Command Settings::game_command(uint16_t http_port, uint16_t rpc_port) c
     for (const Json& word : (*sandbox)["words"].items()) command.sandbox.push_back(word.text());
     for (const auto& [name, value] : (*sandbox)["env"].members()) set_variable(command, name, value.text());
   }
+  for (const auto& [name, value] : variables) set_variable(command, name, value);
   keep_loopback_off_proxies(command.environment);
   return command;
 }

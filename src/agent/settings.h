@@ -47,7 +47,8 @@ struct Settings {
   std::optional<uint16_t> game_port() const;  // The local side of the first --port.
   std::optional<uint16_t> console_port() const;
   Result<std::vector<std::string>> game_arguments(uint16_t sdk_port) const;
-  process::Command game_command(uint16_t http_port, uint16_t rpc_port) const;  // 0 for a port that is not served.
+  // 0 for a port that is not served. `variables` are those of another host's SDK.
+  process::Command game_command(uint16_t http_port, uint16_t rpc_port, const wire::Meta& variables) const;
 
   // Whether this machine allows a config, be it the file's or the fleet's.
   Result<> check(const config::Config& candidate) const;

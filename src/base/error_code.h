@@ -10,14 +10,14 @@ namespace fleet {
 inline constexpr auto kErrorCodes = std::to_array<std::string_view>(
     {// Of any request.
      "", "caller_gone", "failed", "invalid_request", "lost", "not_found", "offline", "rate_limited", "scope",
-     "shutting_down", "too_large", "unreachable", "unsupported_request", "usage",
+     "shutting_down", "too_large", "unauthenticated", "unreachable", "unsupported_request", "usage",
      // Of the SDK and the console.
      "console_offline", "console_timeout", "full", "malformed", "nonsense", "not_http2", "refused", "stale",
      "unimplemented", "reinstall_requires_image_source",
      // Of grants.
      "agent_push_unavailable", "allocation_confirmed", "allocation_reused", "contention", "context_too_large",
-     "counter_full", "draining", "in_use", "no_capacity", "no_match", "no_seats", "reservation_id_taken", "retiring",
-     "seats_exceed_capacity", "seats_unavailable", "server_not_in_session", "too_many_open_seats",
+     "counter_full", "draining", "in_use", "no_capacity", "no_match", "no_seats", "not_loaded", "reservation_id_taken",
+     "retiring", "seats_exceed_capacity", "seats_unavailable", "server_not_in_session", "too_many_open_seats",
      "too_many_reservations", "ttl_too_long", "unknown_allocation",
      // Of tickets.
      "already_matched", "invalid_ticket_id", "max_latency_without_map", "min_session_below_party",

@@ -1,6 +1,7 @@
 #include "config/agent_config.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "config/pattern.h"
@@ -71,6 +72,16 @@ void read_rcon(const Field& field, Rcon& rcon) {
   }
 }
 
+void read_gamelift(const Field& field, GameLift& gamelift) {
+  constexpr size_t kMaxTeams = 1000;
+  Section section(field);
+  section.flag("tls", gamelift.tls);
+  if (const Field teams = section["teams"]) gamelift.teams = teams.texts(kMaxTeams, kMaxIdLength);
+  if (std::set(gamelift.teams.begin(), gamelift.teams.end()).size() < gamelift.teams.size()) {
+    field["teams"].fail("names a team twice");
+  }
+}
+
 void read_integration(const Field& top, Config& config) {
   Section section(top["integration"]);
   section.choice("profile", config.integration.profile, kProfiles);
@@ -79,6 +90,12 @@ void read_integration(const Field& top, Config& config) {
   section.number("grpcPort", config.integration.grpc_port, 1024, UINT16_MAX);
   section.flag("requireReady", config.integration.require_ready);
   section.flag("readyEndsSessions", config.integration.ready_ends_sessions);
+  section.flag("requireLoaded", config.integration.require_loaded);
+  section.number("loadTimeoutSeconds", config.integration.load_timeout, 1, wire::kLongestLoad.count());
+  read_gamelift(section["gamelift"], config.integration.gamelift);
+  if (config.is_led_by_host() && !config.integration.agones_sdk) {
+    section["agonesSdk"].fail("cannot be false in that profile, whose game needs the SDK endpoint");
+  }
   read_rcon(section["rcon"], config.integration.rcon);
 }
 

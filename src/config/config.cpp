@@ -28,6 +28,9 @@ std::vector<Counter> Config::effective_counters() const {
   if (std::ranges::find(all, kPlayers, &Counter::name) == all.end()) {
     all.insert(all.begin(), {.name = std::string(kPlayers), .capacity = max_players, .is_assumed = true});
   }
+  for (Counter& counter : all) {
+    if (counter.name == kSessions && is_led_by_host()) counter.capacity = std::min<int64_t>(counter.capacity, 1);
+  }
   return all;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "base/time.h"
 #include "wire/status.h"
 
@@ -37,8 +39,14 @@ struct Rcon {
 };
 
 // Whose rules the SDK follows.
-enum class Profile : uint8_t { pingcore, agones };
-inline constexpr std::array<std::string_view, 2> kProfiles = {"pingcore", "agones"};
+enum class Profile : uint8_t { pingcore, agones, gamelift, playfab };
+inline constexpr std::array<std::string_view, 4> kProfiles = {"pingcore", "agones", "gamelift", "playfab"};
+
+struct GameLift {
+  bool tls = true;                 // Its C++ SDK insists on TLS, and its Go SDK would refuse our certificate.
+  std::vector<std::string> teams;  // The names of the matchmaker's, which only numbers them.
+  bool operator==(const GameLift&) const = default;
+};
 
 struct Integration {
   Profile profile = Profile::pingcore;
@@ -47,6 +55,9 @@ struct Integration {
   uint16_t grpc_port = 9357;
   std::optional<bool> require_ready;
   std::optional<bool> ready_ends_sessions;
+  std::optional<bool> require_loaded;
+  std::optional<Seconds> load_timeout;
+  GameLift gamelift;
   Rcon rcon;
   bool operator==(const Integration&) const = default;
 };
@@ -111,17 +122,27 @@ struct Stop {
   Seconds term_timeout = 30s;
   Seconds wait_for_sessions = 0s;
 
-  Seconds ladder() const { return (commands.empty() ? 0s : command_timeout) + term_timeout; }
+  // A game that `is_asked` to stop through its SDK has the time of a command for that.
+  Seconds ladder(bool is_asked = false) const {
+    return (commands.empty() && !is_asked ? 0s : command_timeout) + term_timeout;
+  }
+  // The command's share, when the whole ladder may take only so long.
+  Millis time_for_command(Millis allowed) const {
+    const Millis whole = ladder(true);
+    return whole == 0ms ? whole : Millis(command_timeout) * std::clamp(allowed, 0ms, whole).count() / whole.count();
+  }
 };
 
 enum class Check : uint8_t { process, port, log, console, exec, sdk };
 inline constexpr std::array<std::string_view, 6> kChecks = {"process", "port", "log", "console", "exec", "sdk"};
 
 struct Health {
+  static constexpr Seconds kUsualInterval = 5s;
+
   std::optional<Check> check;
   std::string log_pattern;
   std::vector<std::string> command;
-  Seconds interval = 5s;
+  std::optional<Seconds> interval;
   int64_t failures = 3;
   Seconds initial_delay = 0s;  // From Ready() until a missed ping counts.
   std::optional<Seconds> start_timeout;
@@ -212,13 +233,25 @@ struct Config {
 
   // What is left unset follows the profile.
   bool is_agones() const { return integration.profile == Profile::agones; }
-  bool requires_ready() const { return integration.require_ready.value_or(is_agones()); }
+  bool is_gamelift() const { return integration.profile == Profile::gamelift; }
+  bool is_playfab() const { return integration.profile == Profile::playfab; }
+  bool has_sdk() const { return integration.profile != Profile::pingcore; }
+  // Such a game plays one match at a time, admits nobody before it, and is asked to stop before it is signalled.
+  bool is_led_by_host() const { return is_gamelift() || is_playfab(); }
+  bool requires_ready() const { return integration.require_ready.value_or(has_sdk()); }
+  bool requires_loaded() const { return integration.require_loaded.value_or(is_led_by_host()); }
+  // PlayFab's SDK answers by itself, before the game has loaded anything.
+  Seconds load_timeout() const { return integration.load_timeout.value_or(is_playfab() ? 15s : 60s); }
   bool ready_ends_sessions() const { return integration.ready_ends_sessions.value_or(is_agones()); }
-  Check health_check() const { return health.check.value_or(is_agones() ? Check::sdk : Check::process); }
+  Check health_check() const { return health.check.value_or(has_sdk() ? Check::sdk : Check::process); }
+  // GameLift's SDKs beat every 50 to 70 s.
+  Seconds health_interval() const {
+    return health.interval.value_or(is_gamelift() && health_check() == Check::sdk ? 75s : Health::kUsualInterval);
+  }
   Seconds start_timeout() const { return health.start_timeout.value_or(600s); }
   // Where no check is named, a game that merely runs is not ready until it has bound its port.
-  bool awaits_port() const { return has_port && !health.check && !is_agones(); }
-  Millis shutdown_grace() const { return stop.shutdown_grace.value_or(is_agones() ? 1s : 0s); }
+  bool awaits_port() const { return has_port && !health.check && !has_sdk(); }
+  Millis shutdown_grace() const { return stop.shutdown_grace.value_or(is_led_by_host() ? 30s : is_agones() ? 1s : 0s); }
 
   // The declared counters, and `players` if they leave it out.
   std::vector<Counter> effective_counters() const;

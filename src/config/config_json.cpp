@@ -41,6 +41,11 @@ Json to_json(const Config& config) {
         {"grpcPort", integration.grpc_port},
         {"requireReady", config.requires_ready()},
         {"readyEndsSessions", config.ready_ends_sessions()},
+        {"requireLoaded", config.requires_loaded()},
+        {"loadTimeoutSeconds", config.load_timeout().count()},
+        {"gamelift", config.is_gamelift()
+                         ? Json{{"tls", integration.gamelift.tls}, {"teams", integration.gamelift.teams}}
+                         : Json()},
         {"rcon",
          {{"playerCountCommand", integration.rcon.command},
           {"playerCountPattern", integration.rcon.pattern},
@@ -75,7 +80,7 @@ Json to_json(const Config& config) {
        {{"check", awaits_port ? "" : name_of(config.health_check(), kChecks)},
         {"logPattern", health.log_pattern},
         {"command", health.command},
-        {"intervalSeconds", health.interval.count()},
+        {"intervalSeconds", config.health_interval().count()},
         {"failures", health.failures},
         {"initialDelaySeconds", health.initial_delay.count()},
         {"startTimeoutSeconds", awaits_port && !health.start_timeout ? Json() : Json(config.start_timeout().count())},

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "ctl/print.h"
+#include "wire/status.h"
 
 namespace fleet::ctl {
 
@@ -12,6 +13,7 @@ namespace {
 
 constexpr long kConnectSeconds = 10;
 constexpr long kCallSeconds = 70;  // A console may take a minute.
+constexpr long kAllocationSeconds = kCallSeconds + (3 * wire::kLongestLoad.count());
 constexpr std::string_view kAppPlaceholder = "{app}";
 
 std::string_view advice_for(long status, const Json& refusal) {
@@ -126,7 +128,9 @@ Result<> Client::send(const std::string& method, std::string path, const Json& b
 Result<Json> Client::call(const std::string& method, const std::string& path, const Json& body,
                           const std::string& if_match) {
   std::string text;
-  const Result<> sent = send(method, path, body, if_match, kCallSeconds, [&](std::string_view part) { text += part; });
+  // Discovery limits the wait for a game to load its match, and a caller who left sooner would lose that match.
+  const long timeout = path.ends_with("/allocations") ? kAllocationSeconds : kCallSeconds;
+  const Result<> sent = send(method, path, body, if_match, timeout, [&](std::string_view part) { text += part; });
   if (!sent) return sent.error();
   auto answer = Json::parse_envelope(text, {"context", "backup"});
   return answer ? answer : Error{cat(target_.url, " did not answer in JSON, and is not Discovery. Check --discovery.")};

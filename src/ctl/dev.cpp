@@ -48,6 +48,7 @@ struct DevCommand {
   std::string first_port = "7777";
   std::string first_sdk_port;
   std::string config;
+  std::string app = "dev";
   std::string deployment;  // A file.
   std::vector<std::string> game;
 
@@ -55,6 +56,7 @@ struct DevCommand {
     line.option("--deploy", "FILE", deployment, "Instead of GAME: run a node, and deploy this");
     line.option("--servers", "N", servers, "Default 1; with --deploy, the node's slots, and 16");
     line.option("--config", "FILE", config, "The agents' config file");
+    line.option("--app", "ID", app, "The app's id; default dev. PingCore's client needs one that begins with dscp_");
     line.option("--listen", "HOST:PORT", listen, "Discovery's; default 127.0.0.1:9350");
     line.option("--port", "N", first_port, "The first game's port; default 7777, 0 for free ones");
     line.option("--sdk-port", "N", first_sdk_port, "The first SDK port; default free ones, or 9358 with no GAME");
@@ -91,14 +93,22 @@ class LocalFleet {
 
   std::vector<std::string> discovery_command(const std::string& listen) const {
     const std::string store = deploys() ? folder_ + "/store.db" : ":memory:";
-    return {sibling("fleet-discovery"), "--listen", listen, "--store", store, "--log-format", "json"};
+    return {sibling("fleet-discovery"),
+            "--listen",
+            listen,
+            "--store",
+            store,
+            "--dev-app",
+            options_.app,
+            "--log-format",
+            "json"};
   }
 
   void start(const std::string& name, const std::vector<std::string>& arguments) {
     process::Command command{.arguments = arguments, .environment = process::own_environment()};
     // These would mean one thing to us and another to the programs that we start.
     std::erase_if(command.environment, [](const std::string& entry) {
-      return entry.starts_with("FLEET_TOKEN") || entry.starts_with("FLEET_CONFIG=");
+      return entry.starts_with("FLEET_TOKEN") || entry.starts_with("FLEET_CONFIG=") || entry.starts_with("FLEET_APP=");
     });
     command.environment.push_back("FLEET_TOKEN=" + target_.token);
     if (name == "discovery" && io::environment("FLEET_PLAYER_SECRET").empty()) {

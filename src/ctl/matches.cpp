@@ -13,6 +13,9 @@ Result<> show_fields(const Result<Json>& answer, Output output, const std::vecto
     for (const std::string& key : keys) {
       if (!fields[key].is_null()) rows.push_back({key, text_of(fields[key])});
     }
+    for (const Json& one : fields["playerSessions"].items()) {
+      rows.push_back({"playerSession", cat(text_of(one["playerSessionId"]), " for ", text_of(one["playerId"]))});
+    }
     return table(rows);
   });
 }

@@ -16,7 +16,7 @@ Error unsupported() { return {"this agent cannot do that", "unsupported_request"
 // The requests that are decided in one step of the server.
 Reply decide(Server& server, const wire::Request& request) {
   return std::visit(Overloaded{
-                        [&](const wire::Allocate& r) { return reply_of(server.allocate(r)); },
+                        [&](const wire::Allocate& r) { return server.allocate(r); },
                         [&](const wire::Backfill& r) { return reply_of(server.backfill(r)); },
                         [&](const wire::HoldSeats& r) { return reply_of(server.reserve(r)); },
                         [&](const wire::Select& r) { return server.select(r); },

@@ -119,9 +119,10 @@ void Game::check_stopped() {
   events_.stopped();
 }
 
-void Game::stop(Time kill_by) {
+void Game::stop(Time kill_by, bool is_asked) {
   kill_by_ = kill_by;
-  if (step_ == Step::idle) return reach(config_.stop.commands.empty() ? Step::signal_command : Step::command);
+  if (step_ == Step::idle)
+    return reach(config_.stop.commands.empty() && !is_asked ? Step::signal_command : Step::command);
   kill_at_ = std::min(kill_at_, kill_by);
   go_on_at(std::min<Time>(next_step_at_, loop_.now() + timeout_for(step_)));
 }
@@ -137,11 +138,7 @@ void Game::reach(Step step) {
 
 Millis Game::timeout_for(Step step) {
   constexpr Millis kKillRepeat = 100ms;  // For whatever was forked while we looked.
-  if (step == Step::command) {
-    const Millis whole = config_.stop.ladder();
-    const Millis allowed = std::clamp(kill_by_ - loop_.now(), 0ms, whole);
-    return whole == 0ms ? whole : Millis(config_.stop.command_timeout) * allowed.count() / whole.count();
-  }
+  if (step == Step::command) return config_.stop.time_for_command(kill_by_ - loop_.now());
   if (step == Step::kill) return kKillRepeat;
   if (step_ < Step::signal_command) kill_at_ = std::min<Time>(loop_.now() + config_.stop.term_timeout, kill_by_);
   const Millis left = kill_at_ - loop_.now();
@@ -172,6 +169,7 @@ void Game::take(Step step) {
 }
 
 void Game::send_stop_commands() {
+  if (config_.stop.commands.empty()) return;
   const Task undelivered = [this, group = group_] {
     if (group_ != group || step_ != Step::command) return;
     log::warn("the shutdown command could not be delivered: sending ",

@@ -10,9 +10,9 @@ namespace fleet::game {
 
 // The wrapped game: one process at a time, with its streams and all that it starts.
 //
-// It is stopped by its stop commands, then a signal, then SIGKILL. Each step has its own deadline, whatever the one
-// before is stuck on. The signal goes to the command alone at first, so that a launcher can stop its game in its own
-// way, and to the rest half-way through.
+// It is stopped by its stop commands or its SDK, then a signal, then SIGKILL. Each step has its own deadline, whatever
+// the one before is stuck on. The signal goes to the command alone at first, so that a launcher can stop its game in
+// its own way, and to the rest half-way through.
 class Game {
  public:
   struct Events {
@@ -26,7 +26,7 @@ class Game {
        std::atomic<uint64_t>& dropped_bytes, Events events);
 
   Result<> launch(const process::Command& command, bool has_own_cgroup);
-  void stop(Time kill_by);  // Called again, it can only shorten the ladder.
+  void stop(Time kill_by, bool is_asked);  // Called again, it can only shorten the ladder.
   void hurry_stop();
   void forward(int signal) const;
   std::vector<pid_t> processes() const;  // Those from which all the others descend.

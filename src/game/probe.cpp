@@ -20,17 +20,18 @@ Probe::Probe(io::Loop& loop, process::ProcessTree& processes, const config::Heal
 
 void Probe::start(process::Command command) {
   awaits_line_ = true;
+  const Seconds interval = settings_.interval.value_or(config::Health::kUsualInterval);
   if (settings_.check == Check::port) {
     eager_.every(kEagerPeriod, [this] {
       if (!game_has_port_()) return;
       eager_.cancel();
       report_(true);
     });
-    period_.every(settings_.interval, [this] { report_(game_has_port_()); });
+    period_.every(interval, [this] { report_(game_has_port_()); });
   } else if (settings_.check == Check::exec) {
     command.arguments = settings_.command;
     run(command);
-    period_.every(settings_.interval, [this, command] { run(command); });
+    period_.every(interval, [this, command] { run(command); });
   }
 }
 

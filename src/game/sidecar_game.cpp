@@ -29,6 +29,12 @@ void SidecarGame::outlast_the_rest(Task leave) {
   keep_looking();
 }
 
+void SidecarGame::stop_at(Time time) {
+  if (time <= scheduler_.now()) return stop();
+  if (time < asked_.due()) asked_.at(time, [this] { stop(); });
+  keep_looking();
+}
+
 void SidecarGame::stop() {
   stopped_at_ = std::min(stopped_at_, scheduler_.now());
   release();

@@ -29,6 +29,7 @@ class SidecarGame {
 
   void pod_is_ending();
   void stop();
+  void stop_at(Time time);  // Meanwhile its SDK asks it to.
   void exited(const ExitStatus& status);
   bool has_exited() const { return has_exited_; }
   std::vector<pid_t> processes() const { return processes_.games(); }
@@ -51,6 +52,7 @@ class SidecarGame {
   const Millis term_timeout_;
   const Events events_;
   Timer looking_;
+  Timer asked_{scheduler_};
   Task leave_;
   Time leaving_at_ = kNever;
   Time stopped_at_ = kNever;

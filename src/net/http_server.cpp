@@ -72,6 +72,7 @@ class HttpServer::Session final : public HttpExchange, public std::enable_shared
   }
   const std::string& body() const override { return request().body(); }
   std::string peer_address() override { return stream_->peer_address(); }
+  CertificateChain peer_certificates() const override { return stream_->peer_certificates(); }
   bool wants_websocket() const override { return boost::beast::websocket::is_upgrade(request()); }
 
   bool client_left() override { return closed_ || io::has_hung_up(stream_->socket().native_handle()); }

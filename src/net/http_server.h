@@ -34,6 +34,7 @@ class HttpExchange {
   virtual std::string list_header(std::string_view name) const = 0;  // All of that name, joined by commas.
   virtual const std::string& body() const = 0;
   virtual std::string peer_address() = 0;
+  virtual CertificateChain peer_certificates() const = 0;
   virtual bool wants_websocket() const = 0;
   virtual bool client_left() = 0;
 
@@ -47,7 +48,7 @@ class HttpExchange {
   virtual void end_stream() = 0;
 };
 
-// Discovery's HTTP server, on the loop. No client can hold more than its share of memory or time.
+// An HTTP server on the loop. No client can hold more than its share of memory or time.
 class HttpServer {
  public:
   static constexpr size_t kMaxHeaderBytes = 16 << 10;
@@ -61,7 +62,9 @@ class HttpServer {
     std::function<void(const std::shared_ptr<HttpExchange>&)> request;
     std::function<HttpResponse(int status, const std::string& message)> refusal;
     std::function<size_t(const HttpExchange& headers)> body_limit = [](const HttpExchange&) { return kMaxBodyBytes; };
-    std::function<size_t()> room_for_links;  // How many more agents and nodes there are descriptors for.
+    std::function<size_t()> room_for_links = [] {
+      return 0;
+    };  // How many more agents and nodes there are descriptors for.
   };
 
   static Result<std::unique_ptr<HttpServer>> open(io::Loop& loop, const HostPort& address, TlsContext tls,

@@ -93,6 +93,10 @@ std::string Stream::peer_address() {
   return asio::ip::make_address_v4(asio::ip::v4_mapped, address.to_v6()).to_string();
 }
 
+CertificateChain Stream::peer_certificates() const {
+  return parts_->tls ? certificates_of_peer(*parts_->tls) : CertificateChain();
+}
+
 void Stream::close() {
   SocketError ignored;
   parts_->closed = true;

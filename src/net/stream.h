@@ -28,6 +28,7 @@ class Stream {
   executor_type get_executor() { return socket().get_executor(); }
   asio::ip::tcp::socket& socket();
   std::string peer_address();
+  CertificateChain peer_certificates() const;
   void close();  // Pending operations fail.
 
   // Resolves, connects and, with TLS, verifies that the peer is `server`. The stream must outlive `done`.

@@ -66,4 +66,43 @@ Result<TlsContext> server_tls(const std::string& cert_file, const std::string& k
   return context;
 }
 
+Result<TlsContext> self_signed_tls() {
+  constexpr long kLifetimeSeconds = 10L * 365 * 24 * 3600;
+  const TlsContext context = make_context(ssl::context::tls_server);
+  const std::unique_ptr<EVP_PKEY, void (*)(EVP_PKEY*)> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"),
+                                                           EVP_PKEY_free);
+  const std::unique_ptr<X509, void (*)(X509*)> made(X509_new(), X509_free);
+  X509_NAME* name = X509_get_subject_name(made.get());
+  X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC, reinterpret_cast<const uint8_t*>("127.0.0.1"), -1, -1, 0);
+  X509_set_issuer_name(made.get(), name);
+  X509_gmtime_adj(X509_getm_notBefore(made.get()), 0);
+  X509_gmtime_adj(X509_getm_notAfter(made.get()), kLifetimeSeconds);
+  if (!key || X509_set_pubkey(made.get(), key.get()) != 1 || X509_sign(made.get(), key.get(), EVP_sha256()) == 0 ||
+      SSL_CTX_use_cert_and_key(context->native_handle(), made.get(), key.get(), nullptr, 1) != 1) {
+    return Error{"cannot make a TLS certificate"};
+  }
+  return context;
+}
+
+void ask_for_certificates(const TlsContext& tls) {
+  SSL_CTX* context = tls->native_handle();
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_cert_verify_callback(context, [](X509_STORE_CTX*, void*) { return 1; }, nullptr);
+  // A session that is resumed has forgotten its client's intermediate certificates.
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
+  SSL_CTX_set_num_tickets(context, 0);
+}
+
+void speak_http2(const TlsContext& tls) {
+  const auto choose = [](SSL*, const uint8_t** chosen, uint8_t* size, const uint8_t* offers, unsigned offers_size,
+                         void*) {
+    static constexpr std::array<uint8_t, 3> kOurs = {2, 'h', '2'};
+    const int outcome =
+        SSL_select_next_proto(const_cast<uint8_t**>(chosen), size, kOurs.data(), kOurs.size(), offers, offers_size);
+    return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+  };
+  SSL_CTX_set_alpn_select_cb(tls->native_handle(), choose, nullptr);
+}
+
 }  // namespace fleet::net

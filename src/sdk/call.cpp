@@ -22,6 +22,13 @@ session::TrackedPlayers Call::players() const {
   return tracked;
 }
 
+Result<> Call::beat(bool is_ready) const {
+  return write([&](Server& server) {
+    if (is_ready && !server.has_said_ready()) server.ready();
+    server.health_ping();
+  });
+}
+
 Result<Task> Call::shutdown() const {
   if (const Result<> told = write(&Server::shutdown); !told) return told.error();
   return Task([&access = access_] { access(&Server::shutdown_answered); });

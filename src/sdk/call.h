@@ -46,6 +46,8 @@ class Call {
     return outcome;
   }
 
+  // For an SDK that tells of its state with each sign of health, and not once.
+  Result<> beat(bool is_ready) const;
   Result<Task> shutdown() const;  // Run the task once the answer has been sent: the game is not stopped before.
   Result<session::Counter> update_counter(const std::string& name, const session::CounterPatch& patch) const;
   // `mask` names the parts of `given` that apply. Without one, all apply that are there.

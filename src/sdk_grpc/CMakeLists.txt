@@ -1,2 +1,2 @@
-fleet_library(sdk_grpc fleet_sdk fleet_net third::nghttp2)
+fleet_library(sdk_grpc fleet_sdk fleet_grpc)
 fleet_optimise(fleet_sdk_grpc 2)

@@ -115,7 +115,7 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/agones.dev.sdk.SDK/Reserve", set_number<&session::Server::reserve_self>},
     {"/agones.dev.sdk.SDK/Shutdown", shut_down},
     {"/agones.dev.sdk.SDK/GetGameServer", get_view},
-    {"/agones.dev.sdk.SDK/WatchGameServer", watch, Shape::views},
+    {"/agones.dev.sdk.SDK/WatchGameServer", watch, Shape::feed},
     {"/agones.dev.sdk.SDK/SetLabel", set_metadata<&session::Server::set_label>},
     {"/agones.dev.sdk.SDK/SetAnnotation", set_metadata<&session::Server::set_annotation>},
     {"/agones.dev.sdk.beta.SDK/GetCounter", get_counter},

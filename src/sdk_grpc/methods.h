@@ -1,12 +1,16 @@
 #pragma once
 
+#include "grpc/protobuf.h"
+#include "grpc/rpc.h"
 #include "sdk/call.h"
-#include "sdk_grpc/protobuf.h"
 
 // The SDK's calls as gRPC. These read and write protobuf; sdk::Call has the rules.
 namespace fleet::sdk_grpc {
 
-using SharedBytes = std::shared_ptr<const std::string>;
+using grpc::Reader;
+using grpc::SharedBytes;
+using grpc::Writer;
+using Shape = grpc::Rpc::Shape;
 
 SharedBytes message_of(const session::SharedView& view);  // The GameServer message. Only the loop may ask.
 
@@ -15,9 +19,6 @@ struct Reply {
   std::shared_ptr<sdk::Watcher> watcher;  // Instead of a message: its views.
   Task after_sending;
 };
-
-// `pings` takes any number of messages, and answers once, at their end.
-enum class Shape : uint8_t { unary, pings, views };
 
 struct Method {
   std::string_view path;

@@ -25,6 +25,10 @@ Result<Response> end_session(const Call& call, const Input& input) {
                kept ? Json::object() : Json{{"warning", "the result is not kept: " + kept.error().message}});
 }
 
+Result<Response> confirm_load(const Call& call, const Input& input) {
+  return ok_if(call.write(&Server::loaded, AllocationId(input.name)));
+}
+
 Result<Response> set_result(const Call& call, const Input& input) {
   const Json& result = input.body["result"];
   if (result.is_null()) return call.refuse_write({"result is required"});
@@ -83,6 +87,7 @@ Result<Response> get_hold(const Call& call, const Input& input) {
 
 constexpr auto kNativeRoutes = std::to_array<Route>({
     {"GET", "/v1/sessions", list_sessions},
+    {"POST", "/v1/sessions/{allocationId}/loaded", confirm_load},
     {"POST", "/v1/sessions/{allocationId}/ended", end_session},
     {"PUT", "/v1/sessions/{allocationId}/result", set_result},
     {"POST", "/v1/sessions/{allocationId}/joinable", publish_joinable},

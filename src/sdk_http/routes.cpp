@@ -10,7 +10,7 @@ namespace {
 
 Response refusal_for(const Error& error, config::Profile profile) {
   const sdk::Status status = sdk::status_of(error, profile);
-  if (profile == config::Profile::pingcore) return refusal(status.http, error.message);
+  if (profile != config::Profile::agones) return refusal(status.http, error.message);
   return {status.http,
           Json{{"code", static_cast<int>(status.grpc)}, {"message", error.message}, {"details", Json::array()}}.dump()};
 }
@@ -23,7 +23,7 @@ Result<Json> body_of(const Request& request) {
 }
 
 Result<Response> no_route(const sdk::Call& call, const Request& request) {
-  if (call.profile() == config::Profile::pingcore) return Response{501, Json{{"error", "not_implemented"}}.dump()};
+  if (call.profile() != config::Profile::agones) return Response{501, Json{{"error", "not_implemented"}}.dump()};
   for (const auto routes : {agones_routes(), native_routes()}) {
     for (const Route& other : routes) {
       if (match_route(other.pattern, request.target)) return Error{"Method Not Allowed", "unimplemented"};
@@ -47,8 +47,7 @@ Result<Response> dispatch(const sdk::Call& call, const Request& request) {
 
 }  // namespace
 
-Response answer(const Request& request, const session::Access& access, sdk::Watchers& watchers) {
-  const sdk::Call call(access, watchers, request.is_stale);
+Response answer(const Request& request, const sdk::Call& call) {
   Result<Response> response = dispatch(call, request);
   return response ? std::move(*response) : refusal_for(response.error(), call.profile());
 }

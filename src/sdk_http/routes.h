@@ -5,7 +5,7 @@
 
 namespace fleet::sdk_http {
 
-// Answers one request to the SDK endpoint. `watchers` is touched only from inside `access`.
-Response answer(const Request& request, const session::Access& access, sdk::Watchers& watchers);
+// Answers one request to the SDK endpoint.
+Response answer(const Request& request, const sdk::Call& call);
 
 }  // namespace fleet::sdk_http

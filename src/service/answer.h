@@ -49,6 +49,9 @@ struct Passed {
 
 struct AnyObject {};  // For Passed, where the keys are another program's or a user's.
 
+inline constexpr FieldName kPlayerSessionsField =
+    about("playerSessions", "For a server in the gamelift profile: the id with which each player gets in");
+
 inline constexpr std::array<std::string_view, 2> kOwnerKinds = {"backend", "player"};
 
 }  // namespace fleet

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "cli/command_line.h"
+#include "grpc/server.h"
 #include "io/file_changes.h"
 #include "io/log.h"
 #include "io/process.h"
@@ -12,7 +13,7 @@
 #include "io/worker.h"
 #include "net/sha256.h"
 #include "process/tool_runner.h"
-#include "service/api/api.h"
+#include "service/api/grpc_allocator.h"
 #include "service/players/tokens.h"
 #include "service/providers/kubernetes/pod_provider.h"
 #include "service/store/backup.h"
@@ -39,7 +40,9 @@ Examples:
 
 struct Flags {
   std::string listen = "127.0.0.1:9350";
+  std::string grpc_listen;
   std::string config;
+  std::string dev_app = "dev";
   std::string store = "fleet-discovery.db";
   std::string files;
   std::string redis_ca_file;
@@ -61,7 +64,9 @@ cli::CommandLine declare(Flags& flags) {
   cli::CommandLine line(kProgram, "Keeps track of a fleet's game servers, and gets matches and players onto them.",
                         kExamples);
   line.option("--listen", "HOST:PORT", flags.listen, "Default 127.0.0.1:9350; port 0 picks a free one");
+  line.option("--grpc-listen", "HOST:PORT", flags.grpc_listen, "Serve Agones's allocator over gRPC too");
   line.option("--config", "FILE", flags.config, "Apps, tokens and locations");
+  line.option("--dev-app", "ID", flags.dev_app, "The one app's id when there is no --config; default dev");
   line.option("--store", "FILE|redis://HOST:PORT", flags.store,
               "Default fleet-discovery.db; instances can share Redis");
   line.option("--files", "DIR|s3://BUCKET/PREFIX", flags.files,
@@ -87,15 +92,17 @@ cli::CommandLine declare(Flags& flags) {
   return line;
 }
 
-Result<api::Apps> read_apps(const std::string& path, bool has_player_secret) {
+Result<api::Apps> read_apps(const Flags& flags, bool has_player_secret) {
+  const std::string& path = flags.config;
   if (path.empty()) {
     auto token = io::read_secret("FLEET_TOKEN");
     if (!token) return token.error();
     if (token->empty()) {
       *token = io::random_secret();
-      io::write_all(STDOUT_FILENO, cat("The token of app \"dev\", until this process ends: ", *token, "\n"));
+      io::write_all(STDOUT_FILENO,
+                    cat("The token of app \"", flags.dev_app, "\", until this process ends: ", *token, "\n"));
     }
-    return api::dev_app(*token, has_player_secret);
+    return api::dev_app(flags.dev_app, *token, has_player_secret);
   }
   const auto text = io::read_file(path);
   if (!text) return text.error();
@@ -105,16 +112,20 @@ Result<api::Apps> read_apps(const std::string& path, bool has_player_secret) {
     const Result<> loaded = hook.load();
     if (!loaded) return Error{cat(path, ": webhook ", hook.name, ": ", loaded.error().message)};
   }
+  if (!apps->certificate_files.empty() && flags.tls_cert.empty()) {
+    return Error{cat(path, ": clientCertificates need --tls-cert and --tls-key")};
+  }
+  if (const Result<> loaded = apps->load_certificates(); !loaded) return Error{cat(path, ": ", loaded.error().message)};
   return apps;
 }
 
-Result<api::Apps> load_apps(const std::string& path) {
+Result<api::Apps> load_apps(const Flags& flags) {
   const auto secret = io::read_secret("FLEET_PLAYER_SECRET");
   if (!secret) return secret.error();
   if (!secret->empty() && secret->size() < players::kLeastSecretBytes) {
     return Error{"FLEET_PLAYER_SECRET must have at least 32 characters, as `openssl rand -hex 32` prints"};
   }
-  auto apps = read_apps(path, !secret->empty());
+  auto apps = read_apps(flags, !secret->empty());
   if (!apps) return apps;
   apps->player_secret = *secret;
   for (const auto& [app, settings] : apps->players) {
@@ -122,7 +133,7 @@ Result<api::Apps> load_apps(const std::string& path) {
       log::warn(app, " has anonymous tokens, which need FLEET_PLAYER_SECRET");
     }
   }
-  for (const std::string& warning : apps->warnings) log::warn(path, ": ", warning);
+  for (const std::string& warning : apps->warnings) log::warn(flags.config, ": ", warning);
   return apps;
 }
 
@@ -150,9 +161,23 @@ Result<std::optional<store::RedisAddress>> read_redis_address(const Flags& flags
                                            io::environment("FLEET_REDIS_PASSWORD"), *tls, flags.redis_may_lose_data});
 }
 
-Result<net::TlsContext> load_tls(const Flags& flags) {
+// For each port, or null without TLS.
+struct Tls {
+  net::TlsContext http;
+  net::TlsContext grpc;
+};
+
+// A browser may ask its user for a certificate, so the HTTP port wants none unless some app takes them.
+Result<Tls> load_tls(const Flags& flags, const api::Apps& apps) {
   if (flags.tls_cert.empty() != flags.tls_key.empty()) return Error{"--tls-cert and --tls-key go together"};
-  return flags.tls_cert.empty() ? net::TlsContext() : net::server_tls(flags.tls_cert, flags.tls_key);
+  if (flags.tls_cert.empty()) return Tls();
+  const auto http = net::server_tls(flags.tls_cert, flags.tls_key);
+  const auto grpc = http ? net::server_tls(flags.tls_cert, flags.tls_key) : http;
+  if (!grpc) return grpc.error();
+  if (!apps.authorities.empty()) net::ask_for_certificates(*http);
+  net::ask_for_certificates(*grpc);
+  net::speak_http2(*grpc);
+  return Tls{*http, *grpc};
 }
 
 Result<store::Retention> read_retention(const Flags& flags, bool is_in_memory) {
@@ -176,14 +201,17 @@ Result<files::Storage::Open> read_file_storage(const Flags& flags, bool has_redi
   return is_a_file ? files::folder_storage(flags.store + ".files") : files::Storage::Open();
 }
 
+size_t grpc_connections() { return std::min(api::GrpcAllocator::kMaxConnections, io::open_file_limit() / 16); }
+
 // What the flags come to. A mistake in these is the only kind that starting again cannot mend.
 struct Settings {
   HostPort address;
   std::optional<store::RedisAddress> redis;
-  net::TlsContext tls;
+  Tls tls;
   api::Apps apps;
   store::Retention retention;
   std::optional<kubernetes::Settings> kubernetes;
+  std::optional<HostPort> grpc_address;
   api::Discovery::Settings api{.limits = api::Limits(io::open_file_limit())};
 };
 
@@ -196,10 +224,10 @@ Result<Settings> load_settings(const Flags& flags) {
   if (!connections) return connections.error();
   const auto redis = read_redis_address(flags);
   if (!redis) return redis.error();
-  const auto tls = load_tls(flags);
-  if (!tls) return tls.error();
-  const auto apps = load_apps(flags.config);
+  const auto apps = load_apps(flags);
   if (!apps) return apps.error();
+  const auto tls = load_tls(flags, *apps);
+  if (!tls) return tls.error();
 
   const auto retention = read_retention(flags, redis->has_value());
   if (!retention) return retention.error();
@@ -216,7 +244,14 @@ Result<Settings> load_settings(const Flags& flags) {
   const auto storage = read_file_storage(flags, redis->has_value());
   if (!storage) return storage.error();
   settings.api.files = *storage;
-  settings.api.limits = api::Limits(io::open_file_limit(), static_cast<size_t>(*connections));
+  size_t open_files = io::open_file_limit();
+  if (!flags.grpc_listen.empty()) {
+    const auto grpc_address = parse_host_port(flags.grpc_listen);
+    if (!grpc_address) return Error{"--grpc-listen " + grpc_address.error().message};
+    settings.grpc_address = *grpc_address;
+    open_files -= grpc_connections();
+  }
+  settings.api.limits = api::Limits(open_files, static_cast<size_t>(*connections));
   settings.api.public_rate = static_cast<double>(*public_rate);
   for (const std::string& network : flags.trusted_proxies) {
     const Result<> added = settings.api.proxies.add(network);
@@ -227,13 +262,15 @@ Result<Settings> load_settings(const Flags& flags) {
 
 // The files that may change while we run. One that cannot be used leaves what it had given before.
 struct Reloader {
-  void check(bool forced, api::Discovery& discovery, net::HttpServer& server) {
+  void check(bool forced, api::Discovery& discovery) {
+    const bool took_none = discovery.apps().authorities.empty();
     if ((config.any() || forced) && !flags.config.empty()) reload_config(discovery);
-    if ((certificate.any() || forced) && !flags.tls_cert.empty()) reload_certificate(server);
+    const bool must_ask_anew = took_none != discovery.apps().authorities.empty();
+    if ((certificate.any() || forced || must_ask_anew) && !flags.tls_cert.empty()) reload_certificate(discovery.apps());
   }
 
   void reload_config(api::Discovery& discovery) const {
-    auto apps = load_apps(flags.config);
+    auto apps = load_apps(flags);
     if (!apps) {
       log::error(apps.error().message, "; keeping the config as it was");
       return discovery.note_failed_reload();
@@ -243,14 +280,15 @@ struct Reloader {
     log::info("read ", flags.config, " again");
   }
 
-  void reload_certificate(net::HttpServer& server) const {
-    const auto tls = load_tls(flags);
+  void reload_certificate(const api::Apps& apps) const {
+    const auto tls = load_tls(flags, apps);
     if (!tls) return log::error(tls.error().message, "; keeping the certificate as it was");
-    server.set_tls(*tls);
+    set_tls(*tls);
     log::info("read ", flags.tls_cert, " again");
   }
 
   const Flags& flags;
+  std::function<void(const Tls&)> set_tls;
   io::FileChanges config{{flags.config}};
   io::FileChanges certificate{{flags.tls_cert, flags.tls_key}};
 };
@@ -324,18 +362,30 @@ Result<> run(const Flags& flags) {
   const auto pods = kubernetes::make_provider(loop, settings->kubernetes, service.context, control.cache, is_ours);
   control.scaling.add_provider(kubernetes::kProvider, *pods);
   const auto server = net::HttpServer::open(
-      loop, settings->address, settings->tls, limits.connections,
+      loop, settings->address, settings->tls.http, limits.connections,
       {.request = [&](const auto& exchange) { api.handle(exchange); },
        .refusal = [](int status, const std::string& message) { return api::failure(status, {message}); },
        .body_limit = [&](const net::HttpExchange& exchange) { return api.body_limit(exchange); },
        .room_for_links = [&] { return discovery.room_for_links(); }});
   if (!server) return server.error();
 
+  api::GrpcAllocator allocator(discovery, api);
+  Result<std::unique_ptr<grpc::Server>> grpc_server;
+  if (settings->grpc_address) {
+    grpc_server = grpc::Server::open(loop, allocator.service(), *settings->grpc_address, grpc_connections());
+  }
+  if (!grpc_server) return grpc_server.error();
+  reloader.set_tls = [&](const Tls& tls) {
+    (*server)->set_tls(tls.http);
+    if (*grpc_server) (*grpc_server)->set_tls(tls.grpc);
+  };
+  reloader.set_tls(settings->tls);
+
   Timer tidying(loop);
   give_back_memory_as_it_shrinks(**store, tidying);
   Timer reloading(loop);
-  reloading.every(1s, [&] { reloader.check(false, discovery, **server); });
-  loop.on_signals({SIGHUP}, [&](int) { reloader.check(true, discovery, **server); });
+  reloading.every(1s, [&] { reloader.check(false, discovery); });
+  loop.on_signals({SIGHUP}, [&](int) { reloader.check(true, discovery); });
 
   // Calls in progress are answered first, since they need the agents' sockets.
   Timer stop_anyway(loop);
@@ -344,17 +394,21 @@ Result<> run(const Flags& flags) {
     log::info("stopping on ", io::signal_name(signal));
     stop_anyway.after(kStopTimeout, [&] { loop.stop(); });
     discovery.stop_waiting();
-    (*server)->drain([&] {
+    const Task leave = [&, ports = std::make_shared<int>(2)] {
+      if (--*ports > 0) return;
       const auto all = [](const auto&, const auto&) { return true; };
       service.gateway.close_where(all, "stopping", MessageSocket::going_away);
       control.nodes.close_where(all, "stopping", MessageSocket::going_away);
       discovery.webhooks.when_idle([&] { service.instances.leave([&] { loop.stop(); }); });
-    });
+    };
+    allocator.drain(leave);
+    (*server)->drain(leave);
   });
 
   (*store)->open();
   if (!outcome) return outcome;
-  log::info("listening on ", settings->tls ? "https://" : "http://",
+  if (*grpc_server) log::info("gRPC on ", HostPort{settings->grpc_address->host, (*grpc_server)->port()}.str());
+  log::info("listening on ", settings->tls.http ? "https://" : "http://",
             HostPort{settings->address.host, (*server)->port()}.str());
   loop.run();
   return outcome;

@@ -21,9 +21,10 @@ struct Principal {
   std::string credential;  // The SHA-256 of a listed token.
   std::vector<Scope> scopes;
   bool is_trusted = false;  // False for the public, and for an open app's heartbeat token, which ships in its game.
-  std::string machine;      // For a rented machine's token, which is good for that node alone.
-  std::string server;       // Likewise for a launch's.
-  std::string address;      // Where it calls from, if it is the public or sends heartbeats.
+  bool has_certificate = false;  // In place of a token.
+  std::string machine;           // For a rented machine's token, which is good for that node alone.
+  std::string server;            // Likewise for a launch's.
+  std::string address;           // Where it calls from, if it is the public or sends heartbeats.
 
   static Principal backend_of(std::string app) {
     return {.kind = Kind::token, .app = std::move(app), .scopes = {Scope::allocate}, .is_trusted = true};

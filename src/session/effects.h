@@ -25,6 +25,7 @@ struct SessionStarted {
 // Run the stop ladder, calling exited() and then stopped().
 struct StopGame {
   Time kill_by = kNever;  // The steps are shortened, if they would take longer.
+  Time asked_by;          // Unless it is 0, the game's SDK asks it to stop, and it is not signalled until then.
 };
 
 struct Prepare {};  // Spool match files and run the recycle policy, then call prepared().

@@ -63,7 +63,7 @@ class Health {
 
  private:
   bool needs_pings() const { return config_->health_check() == config::Check::sdk; }
-  void await_ping(Time now) { ping_due_ = std::max(now, pings_count_from_) + config_->health.interval; }
+  void await_ping(Time now) { ping_due_ = std::max(now, pings_count_from_) + config_->health_interval(); }
 
   const config::Config* config_;
   bool has_passed_;

@@ -13,9 +13,9 @@ using config::kPlayers;
 using config::kSessions;
 using wire::kJoinerTimeout;
 
-template <typename Grant, typename GrantId>
-const Grant* find_grant(const std::vector<Grant>& grants, const GrantId& id) {
-  const auto found = std::ranges::find(grants, id, &Grant::id);
+template <typename Grants, typename GrantId>
+auto* find_grant(Grants& grants, const GrantId& id) {
+  const auto found = std::ranges::find(grants, id, &Grants::value_type::id);
   return found == grants.end() ? nullptr : &*found;
 }
 
@@ -27,6 +27,13 @@ std::string tombstone_of(const auto& grant) {
   }
   return grant.id.str();
 }
+
+// A player may choose a hold's id, and must not reach a session's players by it.
+std::string name_in_admissions(const auto& grant) {
+  return cat(requires { grant.owner_player_id; } ? "hold " : "", grant.id);
+}
+
+Error not_running(const AllocationId& session) { return {cat("session ", session, " is not running"), "not_found"}; }
 
 bool is_owned_by_player(const wire::HoldSeats& hold) { return !hold.owner_player_id.empty(); }
 
@@ -65,13 +72,15 @@ Counter Ledger::value_of(std::string_view counter) const {
 int64_t Ledger::free(std::string_view counter, const Hold* replaced) const {
   const Counter value = value_of(counter);
   int64_t claimed = 0;
+  int64_t coming = 0;
   for (const Session& session : sessions_) {
+    if (counter == kPlayers) coming += admissions_.count(session.id.str(), Admission::State::expected);
     if (const auto claim = session.claims.find(counter); claim != session.claims.end()) claimed += claim->second;
   }
   // The larger of the count and the claims is used, so that a game that reports late is not oversold.
-  int64_t left = std::max<int64_t>(value.capacity - std::max(value.count, claimed), 0);
+  int64_t left = std::max<int64_t>(value.capacity - std::max(value.count + coming, claimed), 0);
   if (counter == kPlayers) {
-    for (const Hold& hold : holds_) left -= &hold == replaced ? 0 : hold.seats;
+    for (const Hold& hold : holds_) left -= (&hold == replaced ? 0 : hold.seats) - hold.arrived;
     for (const Backfill& backfill : backfills_) left -= backfill.pending;
   }
   return std::max<int64_t>(left, 0);
@@ -81,7 +90,8 @@ Result<> Ledger::allocate(const wire::Allocate& request, bool draining, Time now
   if (find_grant(sessions_, request.id) != nullptr) return {};
   if (find_grant(backfills_, request.id) != nullptr) return Error{"that id is a backfill's", "allocation_reused"};
   if (auto fresh = check_new(request.id.str(), ended_allocations_, draining); !fresh) return fresh;
-  if (sessions_.size() >= wire::kMaxSessions) return Error{cat(wire::kMaxSessions, " sessions run"), "no_capacity"};
+  const size_t most = rules_.is_led_by_host ? 1 : wire::kMaxSessions;
+  if (sessions_.size() >= most) return Error{cat(most, most == 1 ? " session runs" : " sessions run"), "no_capacity"};
   for (const auto& [counter, amount] : request.claims) {
     if (amount > free(counter)) return Error{cat(counter, " has ", free(counter), " free"), "no_capacity"};
   }
@@ -89,6 +99,7 @@ Result<> Ledger::allocate(const wire::Allocate& request, bool draining, Time now
   end_where(holds_, ended_holds_, [&](const Hold& hold) {
     return (request.is_private && hold.is_quick_join) || (has_roster && is_owned_by_player(hold));
   });
+  admissions_.expect(request.player_sessions, {.grant = request.id.str(), .created_at = now});
   start({request, now, has_roster});
   return {};
 }
@@ -96,6 +107,7 @@ Result<> Ledger::allocate(const wire::Allocate& request, bool draining, Time now
 void Ledger::allocate_self(Time now) {
   last_self_allocation_ = std::max(now, last_self_allocation_ + 1ms);
   start_selected(AllocationId(cat("self-", epoch_ms(last_self_allocation_))), now);
+  sessions_.back().loads_by = kNever;
 }
 
 void Ledger::start_selected(const AllocationId& id, Time now) {
@@ -103,11 +115,40 @@ void Ledger::start_selected(const AllocationId& id, Time now) {
 }
 
 void Ledger::start(Session session) {
+  if (rules_.load_timeout) {
+    session.loads_by = session.delivered_at + *rules_.load_timeout;
+  } else {
+    admissions_.expect_until(session.id.str(), session.delivered_at + kJoinerTimeout);
+  }
   newest_session_ = session.id;
   joinable_.adopt(session.id);
   sessions_.push_back(std::move(session));
   counters_.track(kSessions, std::ssize(sessions_));
   ++revision_;
+}
+
+// Its players are told only now, so their time to come begins here.
+Result<> Ledger::loaded(const AllocationId& session, Time now) {
+  Session* found = find_grant(sessions_, session);
+  if (found == nullptr) return not_running(session);
+  if (std::exchange(found->loads_by, kNever) == kNever) return {};
+  admissions_.expect_until(session.str(), now + kJoinerTimeout);
+  ++revision_;
+  return {};
+}
+
+Result<> Ledger::set_closed(const AllocationId& session, bool is_closed) {
+  Session* found = find_grant(sessions_, session);
+  if (found == nullptr) return not_running(session);
+  if (std::exchange(found->is_closed, is_closed) != is_closed) ++revision_;
+  return {};
+}
+
+Result<> Ledger::accept_player(std::string_view player_session) {
+  if (Result<> accepted = admissions_.accept(player_session); !accepted) return accepted;
+  for (Hold& hold : holds_)
+    hold.arrived += std::ranges::count(hold.player_sessions, player_session, &wire::PlayerSession::id);
+  return {};
 }
 
 Result<> Ledger::backfill(const wire::Backfill& request, bool draining, Time now) {
@@ -126,7 +167,14 @@ Result<> Ledger::backfill(const wire::Backfill& request, bool draining, Time now
   joinable_.lower(request.seats);
   newest_backfill_ = request.id;
   backfills_.push_back({request, now, request.seats, joinable_.alias()});
+  admissions_.expect(request.player_sessions,
+                     {.grant = request.id.str(), .created_at = now, .expected_until = now + kJoinerTimeout});
   return {};
+}
+
+bool Ledger::is_closed() const {
+  if (sessions_.empty()) return rules_.is_led_by_host;
+  return std::ranges::all_of(sessions_, [](const Session& one) { return one.is_loading() || one.is_closed; });
 }
 
 // Whether the hold may take only seats that the game has offered.
@@ -135,6 +183,7 @@ bool Ledger::needs_offer(const wire::HoldSeats& request) const {
 }
 
 Result<> Ledger::check_open_to(const wire::HoldSeats& request) const {
+  if (is_closed()) return Error{"the game has no match that is loaded and open to new players", "no_seats"};
   if (request.is_quick_join && std::ranges::any_of(sessions_, &Session::is_private)) {
     return Error{"a private match is running", "no_seats"};
   }
@@ -162,6 +211,12 @@ Result<> Ledger::reserve(const wire::HoldSeats& request, bool draining, Time now
   if (needs_offer(request)) joinable_.lower(request.seats);
   const Time expires_at = now + request.ttl;
   holds_.insert(std::ranges::upper_bound(holds_, expires_at, {}, &Hold::expires_at), {request, expires_at});
+  if (!request.player_sessions.empty()) {
+    admissions_.expect(request.player_sessions, {.grant = name_in_admissions(request),
+                                                 .context = std::make_shared<RawJson>(request.context),
+                                                 .created_at = now,
+                                                 .expected_until = expires_at});
+  }
   ++revision_;
   return {};
 }
@@ -170,6 +225,7 @@ template <typename Grant, typename Ended>
 bool Ledger::end_where(std::vector<Grant>& grants, std::deque<std::string>& ended_ids, Ended ended) {
   for (const Grant& grant : grants) {
     if (!ended(grant)) continue;
+    if (!grant.player_sessions.empty()) admissions_.expect_until(name_in_admissions(grant), Time());
     ended_ids.push_back(tombstone_of(grant));
     if (ended_ids.size() > kRememberedIds) ended_ids.pop_front();
     ++revision_;
@@ -183,6 +239,11 @@ bool Ledger::end(const AllocationId& id) {
       end_where(backfills_, ended_allocations_, [&](const Backfill& one) { return one.id == id || one.session == id; });
   const bool session = end_where(sessions_, ended_allocations_, [&](const Session& one) { return one.id == id; });
   counters_.track(kSessions, std::ssize(sessions_));
+  if (session && rules_.is_led_by_host) {
+    end_where(holds_, ended_holds_, [](const Hold&) { return true; });
+    admissions_ = {};
+    tracked_ = {};
+  }
   return backfill || session;
 }
 
@@ -205,6 +266,7 @@ void Ledger::forget_game() {
   counters_.forget_game();
   lists_.forget_game();
   tracked_ = {};
+  admissions_ = {};
   reserved_until_.reset();
 }
 
@@ -231,6 +293,10 @@ void Ledger::advance(Time now) {
   if (!holds_.empty() && holds_.front().expires_at <= now) {
     end_where(holds_, ended_holds_, [&](const Hold& hold) { return hold.expires_at <= now; });
   }
+  // Such a game has no call that ends a backfill, and a long match would run out of them.
+  end_where(backfills_, ended_allocations_,
+            [&](const Backfill& one) { return rules_.is_led_by_host && now >= one.delivered_at + kJoinerTimeout; });
+  admissions_.advance(now);
   const int64_t present = players().count;
   int64_t arrived = std::max<int64_t>(present - std::exchange(players_seen_, present), 0);
   for (Backfill& backfill : backfills_) {
@@ -242,7 +308,8 @@ void Ledger::advance(Time now) {
 }
 
 Time Ledger::deadline() const {
-  Time soonest = std::min(joinable_.deadline(), reserved_until_.value_or(kNever));
+  Time soonest = std::min({joinable_.deadline(), reserved_until_.value_or(kNever), admissions_.deadline()});
+  for (const Session& session : sessions_) soonest = std::min(soonest, session.loads_by);
   if (!holds_.empty()) soonest = std::min(soonest, holds_.front().expires_at);
   for (const Backfill& backfill : backfills_) {
     if (backfill.pending > 0) return std::min(soonest, backfill.delivered_at + kJoinerTimeout);
@@ -272,8 +339,9 @@ void Ledger::describe(wire::Status& status, Time now) const {
   status.in_use = use().in_use();
   status.counters = counter_statuses();
   status.lists = *lists_.all();
+  status.is_closed = is_closed();
   for (const Session& one : sessions_) {
-    status.sessions.push_back({one.id, one.claims, one.delivered_at, one.is_private, one.has_roster});
+    status.sessions.push_back({one.id, one.claims, one.delivered_at, one.is_private, one.has_roster, one.is_loading()});
   }
   for (const Backfill& one : backfills_) {
     status.backfills.push_back({one.id, one.session, one.seats, one.delivered_at, one.session_alias});
@@ -283,6 +351,13 @@ void Ledger::describe(wire::Status& status, Time now) const {
 }
 
 const Hold* Ledger::find_hold(const ReservationId& id) const { return find_grant(holds_, id); }
+const Session* Ledger::find_session(const AllocationId& id) const { return find_grant(sessions_, id); }
+
+const Session* Ledger::overdue_session(Time now) const {
+  const auto found = std::ranges::find_if(sessions_, [&](const Session& one) { return now >= one.loads_by; });
+  return found == sessions_.end() ? nullptr : &*found;
+}
+
 const Session* Ledger::announced_session() const { return find_grant(sessions_, newest_session_); }
 const Backfill* Ledger::announced_backfill() const { return find_grant(backfills_, newest_backfill_); }
 

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "session/admissions.h"
 #include "session/counters.h"
 #include "session/joinable.h"
 #include "session/lists.h"
@@ -13,6 +14,10 @@ namespace fleet::session {
 struct Session : wire::Allocate {
   Time delivered_at;
   bool has_roster = false;
+  Time loads_by = kNever;  // Until its game has said that it has loaded it.
+  bool is_closed = false;  // By its game, to holds.
+
+  bool is_loading() const { return loads_by != kNever; }
 };
 
 struct Backfill : wire::Backfill {
@@ -23,12 +28,20 @@ struct Backfill : wire::Backfill {
 
 struct Hold : wire::HoldSeats {
   Time expires_at;
+  int64_t arrived = 0;  // Players whom its player sessions have admitted, and who are counted as players instead.
 };
 
 // Everything that has been granted on this server. One sum, free(), guards every grant.
 class Ledger {
  public:
   static constexpr size_t kRememberedIds = 100;
+
+  // What the profile asks of matches from now on.
+  struct Rules {
+    std::optional<Millis> load_timeout;
+    bool is_led_by_host = false;  // It has one match at a time, and holds only in one.
+  };
+  void follow(Rules rules) { rules_ = rules; }
 
   // A live id succeeds again and changes nothing. Otherwise a server that is `draining` refuses.
   // A match that is private, or has a roster, ends the holds that it would have refused.
@@ -38,6 +51,12 @@ class Ledger {
   void allocate_self(Time now);
   void start_selected(const AllocationId& id, Time now);  // A selector has checked that there is room.
   void reserve_until(std::optional<Time> end) { reserved_until_ = end; }
+
+  // These fail with `not_found`, and the third with `refused` too.
+  Result<> loaded(const AllocationId& session, Time now);
+  Result<> set_closed(const AllocationId& session, bool is_closed);
+  Result<> accept_player(std::string_view player_session);
+  Result<> remove_player(std::string_view player_session, Time now) { return admissions_.remove(player_session, now); }
 
   // Ends a backfill, or a session with its backfills and record. False if the id is not live.
   bool end(const AllocationId& id);
@@ -72,6 +91,9 @@ class Ledger {
   const std::vector<Backfill>& backfills() const { return backfills_; }  // Oldest first.
   const std::vector<Hold>& holds() const { return holds_; }              // Soonest to expire first.
   const Hold* find_hold(const ReservationId& id) const;
+  const Session* find_session(const AllocationId& id) const;
+  const Session* overdue_session(Time now) const;  // One that should have been loaded by now.
+  const Admissions& admissions() const { return admissions_; }
 
   // The newest session or backfill, or null once it has ended. An older one is never announced, since the game would
   // start it again.
@@ -80,6 +102,7 @@ class Ledger {
 
  private:
   Counter value_of(std::string_view counter) const;
+  bool is_closed() const;
   bool needs_offer(const wire::HoldSeats& request) const;
   Result<> check_open_to(const wire::HoldSeats& request) const;
   void check_invariants() const;
@@ -87,6 +110,8 @@ class Ledger {
   template <typename Grant, typename Ended>
   bool end_where(std::vector<Grant>& grants, std::deque<std::string>& ended_ids, Ended ended);
 
+  Rules rules_;
+  Admissions admissions_;
   Counters counters_;
   Lists lists_;
   TrackedPlayers tracked_;

@@ -25,6 +25,11 @@ class SelectReceipts {
     if (fates_.size() > kRemembered) fates_.pop_front();
   }
 
+  void revoke(const AllocationId& id) {
+    if (const auto found = std::ranges::find(fates_, id, &Entry::first); found != fates_.end())
+      found->second = Fate::dead;
+  }
+
   void forget_game() {
     for (Entry& entry : fates_) entry.second = Fate::dead;
   }

@@ -14,8 +14,8 @@ constexpr Millis kShutdownAnswerTimeout = 1s;
 
 Supervisor::Settings supervision(const Setup& setup, const config::Config& config) {
   const auto usual = setup.fleet_member ? config::OnExit::restart : config::OnExit::exit;
-  return {config.game.on_exit.value_or(usual) == config::OnExit::restart, config.stop.wait_for_sessions,
-          config.stop.ladder(), setup.is_sidecar || setup.runs_once};
+  return {config.game.on_exit.value_or(usual) == config::OnExit::restart, config.stop,
+          setup.is_sidecar || setup.runs_once};
 }
 
 }  // namespace
@@ -107,6 +107,30 @@ void Server::end_overlong_sessions() {
   }
 }
 
+// Nobody has been told of such a match, so Discovery gives it to another server. It counts as a crash, or a release
+// that loads nothing would never be rolled back.
+void Server::end_unloaded_sessions() {
+  while (const Session* overdue = ledger_.overdue_session(now_)) {
+    const AllocationId id = overdue->id;
+    const std::string why =
+        cat("the game did not say within ", whole_seconds(overdue->loads_by - overdue->delivered_at),
+            " s that it had loaded match ", id);
+    note(Level::warn, why + "; see integration.loadTimeoutSeconds");
+    ledger_.end(id);
+    selections_.revoke(id);
+    crashes_.match_crashed(now_);
+    match_tracker_.follow(ledger_, wire::MatchOutcome::crashed, now_,
+                          wire::Exit{.reason = ExitReason::start_timeout, .detail = why, .at = now_});
+    if (!has_session()) process_.called_off = id;
+  }
+}
+
+Json Server::with_loading(Json reply, const AllocationId& session) const {
+  const Session* found = ledger_.find_session(session);
+  if (found != nullptr && found->is_loading()) reply.set(wire::kLoading, true);
+  return reply;
+}
+
 void Server::follow_retirement() {
   const std::optional<RetirementNotice> notice = supervisor_.notice();
   if (notice == process_.retirement) return;
@@ -133,8 +157,9 @@ void Server::advance() {
   }
 
   end_overlong_sessions();
+  end_unloaded_sessions();
   if (!process_.called_off.empty() && !in_use()) {
-    recycle(ExitReason::requested, cat("Discovery ended session ", std::exchange(process_.called_off, {})));
+    recycle(ExitReason::requested, cat("session ", std::exchange(process_.called_off, {}), " was called off"));
   }
 
   if (supervisor_.running()) {
@@ -151,6 +176,7 @@ void Server::advance() {
                            : cat("the game was not ready within ", config_.start_timeout().count(), " s"));
     }
   }
+  supervisor_.set_can_ask(config_.is_led_by_host() && process_.said_ready && !process_.said_shutdown);
   supervisor_.advance(in_use() || process_.shutdown_at != kNever, now_);
   follow_retirement();
   if (supervisor_.has_finished()) match_tracker_.end_all(outcome_after(ExitReason::requested), now_);
@@ -195,6 +221,11 @@ void Server::ready() {
   hint("Ready() does not end a session: POST /v1/sessions/{id}/ended, or set integration.readyEndsSessions");
 }
 
+void Server::started_anew() {
+  if (!setup_.reset_on_shutdown || !process_.said_ready) return;
+  recycle(ExitReason::clean_exit, "a new process of the game has called");
+}
+
 void Server::hint(std::string_view advice) {
   if (hinted_.insert(advice).second) note(Level::info, std::string(advice));
 }
@@ -234,7 +265,8 @@ void Server::session_started(const AllocationId& id) {
 }
 
 void Server::shutdown() {
-  if (process_.ended || process_.said_shutdown) return;
+  const bool only_obeys = supervisor_.stop_asked_by() != Time();  // Which does not make its match a completed one.
+  if (process_.ended || process_.said_shutdown || only_obeys) return;
   process_.said_shutdown = true;
   ledger_.reserve_until(std::nullopt);
   if (!setup_.stops_game()) {
@@ -260,14 +292,15 @@ void Server::publish_joinable(wire::Joinable record) {
   if (!published) note(Level::warn, "the joinable record is not live: " + published.error().message);
 }
 
-Result<> Server::allocate(const wire::Allocate& request) {
+wire::Reply Server::allocate(const wire::Allocate& request) {
   const size_t before = ledger_.sessions().size();
-  Result<> granted = ledger_.allocate(request, draining(), now_);
+  const Result<> granted = ledger_.allocate(request, draining(), now_);
+  if (!granted) return granted.error();
   if (ledger_.sessions().size() > before) {
     session_started(request.id);
     if (config_.is_agones()) stamp_allocation();
   }
-  return granted;
+  return with_loading({}, request.id);
 }
 
 Result<> Server::backfill(const wire::Backfill& request) {
@@ -330,7 +363,9 @@ void Server::configure(config::Config config, std::string error) {
 void Server::apply_config() {
   ledger_.counters().declare(config_.effective_counters());
   ledger_.lists().declare(config_.lists);
-  supervisor_.keep_endpoint_open(config_.is_agones());
+  ledger_.follow({.load_timeout = config_.requires_loaded() ? std::optional(config_.load_timeout()) : std::nullopt,
+                  .is_led_by_host = config_.is_led_by_host()});
+  supervisor_.keep_endpoint_open(config_.has_sdk());
 }
 
 void Server::boot() {

@@ -52,6 +52,9 @@ class Server {
   void allocate_self();
   void shutdown();
   void shutdown_answered();
+  Result<> loaded(const AllocationId& session) { return ledger_.loaded(session, now_); }
+  Result<> set_closed(const AllocationId& session, bool is_closed) { return ledger_.set_closed(session, is_closed); }
+  void started_anew();  // A game that we do not wrap says so, since nothing else shows that its last process has ended.
   void end_session(const AllocationId& id);  // Or a backfill.
   Result<> set_result(const AllocationId& id, RawJson result) {
     return match_tracker_.set_result(id, std::move(result));
@@ -72,9 +75,12 @@ class Server {
   Result<bool> connect_player(const std::string& id);
   bool disconnect_player(const std::string& id);
   Result<> set_player_capacity(int64_t capacity);
+  Result<> set_players(wire::Values ids);  // All who are on it now.
+  Result<> accept_player(const std::string& player_session);
+  Result<> remove_player(const std::string& player_session);
 
   // From Discovery.
-  Result<> allocate(const wire::Allocate& request);
+  wire::Reply allocate(const wire::Allocate& request);
   wire::Reply select(const wire::Select& request);
   wire::Reply receipt(const AllocationId& id);
   Result<> backfill(const wire::Backfill& request);
@@ -123,8 +129,10 @@ class Server {
   const SharedView& view() const { return view_; }
   const Ledger& ledger() const { return ledger_; }
   config::Profile profile() const { return config_.integration.profile; }
+  const config::Config& config() const { return config_; }
   const Setup& setup() const { return setup_; }
   const AllocationId& last_session() const { return last_session_; }  // Of the latest process.
+  bool has_said_ready() const { return process_.said_ready; }
   bool stopping() const { return supervisor_.stopping(); }
   uint64_t starts() const { return supervisor_.starts(); }
 
@@ -148,7 +156,7 @@ class Server {
     SharedLists noted_lists;
     TrackedPlayers noted_players;
     std::optional<RetirementNotice> retirement;  // What it has been told.
-    AllocationId called_off;  // Its last session, which Discovery ended. It is recycled once nobody else is on it.
+    AllocationId called_off;  // Its last session, which was ended from outside. It is recycled once nobody is on it.
   };
 
   // What the status shows that can change.
@@ -159,6 +167,7 @@ class Server {
     bool last_resort = false;
     bool ending = false;
     uint64_t ledger_revision = 0;
+    config::Profile profile = config::Profile::pingcore;
     std::string config_error;
     bool operator==(const StatusKey&) const = default;
   };
@@ -201,6 +210,8 @@ class Server {
   const Session* oldest_limited_session() const;
   Time oldest_session_ends_at() const;
   void end_overlong_sessions();
+  void end_unloaded_sessions();
+  Json with_loading(Json reply, const AllocationId& session) const;
   void follow_retirement();
   void advance();
   void publish_view();

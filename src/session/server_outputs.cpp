@@ -7,6 +7,9 @@ namespace fleet::session {
 
 namespace {
 
+constexpr std::array<std::string_view, config::kProfiles.size()> kReadyCalls = {
+    "Ready()", "Ready()", "ProcessReady(), and to report that it is healthy", "ReadyForPlayers()"};
+
 template <typename Grant>
 std::shared_ptr<const RawJson> context_of(const Grant* grant) {
   return grant != nullptr ? std::make_shared<RawJson>(grant->context) : nullptr;
@@ -33,7 +36,7 @@ std::string Server::why_draining() const {
   switch (lifecycle().reason) {
     case wire::Reason::booting:
       if (!supervisor_.running()) return "the game is not running";
-      if (awaits_ready_call()) return "waiting for the game to call Ready()";
+      if (awaits_ready_call()) return cat("waiting for the game to call ", name_of(profile(), kReadyCalls));
       if (awaits_port()) return why_port_is_awaited();
       return cat("waiting for the ", check, " check to pass");
     case wire::Reason::unhealthy:
@@ -80,6 +83,7 @@ wire::Status Server::status() const {
                       .matches = crashes_.tally(),
                       .meta = metadata_.reported(),
                       .has_private_labels = config_.is_agones(),
+                      .has_player_sessions = config_.is_gamelift(),
                       .config_error = config_error_};
   ledger_.describe(status, now_);
   return status;
@@ -106,7 +110,8 @@ void Server::publish_view() {
                         .session = session != nullptr ? session->id : AllocationId(),
                         .backfill = backfill != nullptr ? backfill->id : AllocationId(),
                         .allocated_at = process_.allocated_at,
-                        .ending_since = process_.ending_since},
+                        .ending_since = process_.ending_since,
+                        .stop_asked_by = supervisor_.stop_asked_by()},
               .address = setup_.identity.address.empty() ? observed_address_ : setup_.identity.address,
               .profile = profile(),
               .counters = ledger_.counters().all(),
@@ -118,7 +123,7 @@ void Server::publish_view() {
   if (key == before) return;
 
   View view{std::move(key), before.version + 1, setup_.identity, setup_.instance_id, created_at_};
-  if (config_.health_check() == config::Check::sdk) view.pings = {config_.health.interval, config_.health.failures};
+  if (config_.health_check() == config::Check::sdk) view.pings = {config_.health_interval(), config_.health.failures};
   view.labels = config_.is_agones() ? metadata_.reported() : metadata_.labels();
   view.annotations = metadata_.annotations();
   if (process_.allocated_at != Time()) view.annotations["agones.dev/last-allocated"] = rfc3339(process_.allocated_at);
@@ -140,6 +145,7 @@ void Server::publish_status() {
                 .last_resort = crashes_.is_last_resort(),
                 .ending = is_done_with_pod(),
                 .ledger_revision = ledger_.revision(),
+                .profile = profile(),
                 .config_error = config_error_};
   auto counters = ledger_.counter_statuses();
   const bool urgent = key != status_key_;

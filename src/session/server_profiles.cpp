@@ -19,8 +19,7 @@ Error bad_key(const std::string& key) { return {cat("the key \"", key, "\" ", wi
 void Server::reserve_self(int64_t seconds) {
   constexpr int64_t kAsGoodAsForever = INT32_MAX;
   if (!config_.is_agones()) {
-    return hint(
-        "Reserve() does nothing in the pingcore profile: call Allocate(), or set integration.profile to agones");
+    return hint("Reserve() does nothing in this profile: call Allocate(), or set integration.profile to agones");
   }
   if (is_ending()) return;
   process_.said_ready = true;
@@ -84,9 +83,7 @@ Result<wire::List> Server::change_list(const std::string& name, const std::funct
 
 bool Server::tracks_players() {
   if (config_.is_agones()) return true;
-  hint(
-      "player tracking does nothing in the pingcore profile: write the players counter, or set integration.profile to "
-      "agones");
+  hint("player tracking does nothing in this profile: write the players counter, or set integration.profile to agones");
   return false;
 }
 
@@ -111,6 +108,27 @@ Result<> Server::set_player_capacity(int64_t capacity) {
   if (capacity < 0) return refused("out of range. A capacity cannot be ", capacity);
   ledger_.tracked().capacity = capacity;
   return {};
+}
+
+// Until it has named somebody, an empty list may only mean that the game does not keep one.
+Result<> Server::set_players(wire::Values ids) {
+  std::ranges::sort(ids);
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
+  if (std::ssize(ids) > wire::kMaxSessionSize)
+    return refused("a game may name at most ", wire::kMaxSessionSize, " players");
+  if (!ids.empty()) process_.names_players = has_counted_players_ = true;
+  if (ids != *ledger_.tracked().ids) ledger_.tracked().ids = std::make_shared<wire::Values>(std::move(ids));
+  return {};
+}
+
+Result<> Server::accept_player(const std::string& player_session) {
+  const Result<> accepted = ledger_.accept_player(player_session);
+  return accepted ? set_players(ledger_.admissions().present_players()) : accepted;
+}
+
+Result<> Server::remove_player(const std::string& player_session) {
+  const Result<> removed = ledger_.remove_player(player_session, now_);
+  return removed ? set_players(ledger_.admissions().present_players()) : removed;
 }
 
 }  // namespace fleet::session

@@ -45,9 +45,10 @@ wire::Reply Server::receipt(const AllocationId& id) {
   if (fate == Fate::unknown) selections_.record(id, Fate::dead);
   if (fate != Fate::granted) return Error{cat(id, " was not granted to this game"), "unknown_allocation"};
   publish_view();
-  return Json{{"metadata", {{"labels", metadata_.reported()}, {"annotations", view_->annotations}}},
-              {"counters", proto_json(view_->counters)},
-              {"lists", proto_json(*view_->lists)}};
+  return with_loading({{"metadata", {{"labels", metadata_.reported()}, {"annotations", view_->annotations}}},
+                       {"counters", proto_json(view_->counters)},
+                       {"lists", proto_json(*view_->lists)}},
+                      id);
 }
 
 }  // namespace fleet::session

@@ -123,8 +123,8 @@ void Supervisor::leave_by(Time deadline, Time now) {
   // When time is short, the match, the ladder and the files get a third each.
   const Millis third = std::max((deadline - now) / 3, 0ms);
   kill_by_ = deadline - std::min(third, kDeliveryTime);
-  stop_by_ = std::max(kill_by_ - settings_.ladder, now + third);
-  if (phase_ == Phase::ending) effects_.emplace_back(StopGame{kill_by_});
+  stop_by_ = std::max(kill_by_ - ladder(), now + third);
+  if (phase_ == Phase::ending) effects_.emplace_back(StopGame{kill_by_, stop_asked_by()});
 }
 
 std::optional<RetirementNotice> Supervisor::notice() const {
@@ -132,15 +132,16 @@ std::optional<RetirementNotice> Supervisor::notice() const {
   RetirementNotice notice{leave_reason_, stop_by_, deadline_};
   if (notice.reason == wire::LeaveReason::stopped && retirement_.retiring) notice.reason = wire::LeaveReason::retired;
   if (stop_began_at_ != kNever) {
-    notice.stops_at = std::min(notice.stops_at, stop_began_at_ + settings_.wait_for_sessions);
-    notice.ends_at = std::min(notice.ends_at, notice.stops_at + settings_.ladder);
+    notice.stops_at = std::min(notice.stops_at, stop_began_at_ + settings_.stop.wait_for_sessions);
+    notice.ends_at = std::min(notice.ends_at, notice.stops_at + ladder());
   }
   return notice;
 }
 
-void Supervisor::stop_game() {
+void Supervisor::stop_game(Time now) {
   phase_ = Phase::ending;
-  effects_.emplace_back(StopGame{kill_by_});
+  stop_asked_by_ = can_ask_ ? now + settings_.stop.time_for_command(kill_by_ - now) : Time();
+  effects_.emplace_back(StopGame{kill_by_, stop_asked_by_});
 }
 
 void Supervisor::advance(bool in_use, Time now) {
@@ -153,7 +154,7 @@ void Supervisor::advance(bool in_use, Time now) {
   if (stopping()) return advance_stop(in_use, now);
   if (phase_ == Phase::running && recycle_) {
     effects_.emplace_back(LogEntry{Level::info, "recycling: " + recycle_->detail});
-    stop_game();
+    stop_game(now);
   } else if (phase_ == Phase::cooling && !retiring() && now >= start_at_) {
     phase_ = Phase::preparing;
     effects_.emplace_back(Prepare{});
@@ -189,7 +190,7 @@ void Supervisor::advance_stop(bool in_use, Time now) {
   // A recycle starts at once, while the facts that decided it still hold.
   if (stop_step_ == StopStep::announcing && (now >= step_ends_at_ || recycle_)) {
     stop_step_ = StopStep::finishing_matches;
-    step_ends_at_ = now + settings_.wait_for_sessions;
+    step_ends_at_ = now + settings_.stop.wait_for_sessions;
     if (in_use && !recycle_ && step_ends_at_ > now) {
       effects_.emplace_back(LogEntry{Level::info, "letting running matches finish"});
     }
@@ -200,7 +201,7 @@ void Supervisor::advance_stop(bool in_use, Time now) {
     if (!keeps_endpoint_) effects_.emplace_back(CloseEndpoint{});
   }
   if (stop_step_ != StopStep::stopping_game) return;
-  if (phase_ == Phase::running) stop_game();
+  if (phase_ == Phase::running) stop_game(now);
   if (phase_ == Phase::launching || phase_ == Phase::ending) return;
   stop_step_ = StopStep::done;
   effects_.emplace_back(Finish{exit_status_});

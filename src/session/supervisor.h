@@ -16,8 +16,7 @@ class Supervisor {
 
   struct Settings {
     bool restart_on_exit;
-    Millis wait_for_sessions;
-    Millis ladder;           // The longest that it takes to stop the game.
+    config::Stop stop;
     bool runs_once = false;  // Whatever ends the game ends the agent.
   };
 
@@ -42,6 +41,7 @@ class Supervisor {
   void leave_by(Time deadline, Time now);  // Only the deadline can be, by kNever.
 
   void keep_endpoint_open(bool until_exit) { keeps_endpoint_ = until_exit; }
+  void set_can_ask(bool can_ask) { can_ask_ = can_ask; }  // The game would hear a request to stop, through its SDK.
 
   // Each signal after the first skips a step.
   void stop_container(Time now);
@@ -57,6 +57,7 @@ class Supervisor {
   bool leaving() const { return must_leave_ || (retirement_.retiring && retirement_.exit); }
   bool must_leave() const { return must_leave_; }
   bool is_stopping_game() const { return phase_ == Phase::ending; }
+  Time stop_asked_by() const { return alive_ && phase_ == Phase::ending ? stop_asked_by_ : Time(); }
   std::optional<RetirementNotice> notice() const;  // For a game that runs.
   bool stopping() const { return stop_step_ != StopStep::none; }
   bool has_finished() const { return stop_step_ == StopStep::done; }
@@ -76,7 +77,8 @@ class Supervisor {
   void cool_down_after_failure(Time now);
   void begin_stop(int exit_status, Time now);
   void advance_stop(bool in_use, Time now);
-  void stop_game();
+  void stop_game(Time now);
+  Millis ladder() const { return settings_.stop.ladder(can_ask_); }  // The longest that it takes to stop the game.
 
   Settings settings_;
   Effects& effects_;
@@ -99,6 +101,8 @@ class Supervisor {
 
   StopStep stop_step_ = StopStep::none;
   bool keeps_endpoint_ = false;
+  bool can_ask_ = false;
+  Time stop_asked_by_;
   Time step_ends_at_ = kNever;
   Time stop_began_at_ = kNever;
   int exit_status_ = 0;

@@ -20,6 +20,7 @@ struct Stage {
   AllocationId backfill;
   Time allocated_at;  // These two are Agones's, and 0 when they do not apply.
   Time ending_since;
+  Time stop_asked_by;  // When the game is signalled, if it is asked to stop first. Otherwise 0.
 
   bool operator==(const Stage&) const = default;
 };

@@ -15,14 +15,16 @@ Request read_allocate(const Field& frame) {
   return Allocate{.id = frame["allocation_id"].id<AllocationId>(),
                   .claims = read_claims(frame["claims"]),
                   .context = frame["context"].context(kMaxMatchContextBytes),
-                  .is_private = frame["private"].boolean_or(false)};
+                  .is_private = frame["private"].boolean_or(false),
+                  .player_sessions = read_player_sessions(frame["player_sessions"])};
 }
 
 Request read_backfill(const Field& frame) {
   return Backfill{.id = frame["allocation_id"].id<AllocationId>(),
                   .session = frame["session_id"].id<AllocationId>(),
                   .seats = frame["seats"].integer(1, kMaxSessionSize),
-                  .context = frame["context"].context(kMaxMatchContextBytes)};
+                  .context = frame["context"].context(kMaxMatchContextBytes),
+                  .player_sessions = read_player_sessions(frame["player_sessions"])};
 }
 
 Request read_hold_seats(const Field& frame) {
@@ -32,7 +34,8 @@ Request read_hold_seats(const Field& frame) {
                  .ttl = Millis(frame["ttl_ms"].integer(1, 300'000)),
                  .owner_kind = frame["owner_kind"].text_or("backend", 1, kMaxIdLength),
                  .owner_player_id = frame["owner_player_id"].text_or("", 1, kMaxPlayerIdLength),
-                 .is_quick_join = frame["quick_join"].boolean_or(false)};
+                 .is_quick_join = frame["quick_join"].boolean_or(false),
+                 .player_sessions = read_player_sessions(frame["player_sessions"])};
   if (const Field ids = frame["player_ids"]) hold.player_ids = ids.texts(kMaxHoldSeats, kMaxPlayerIdLength);
   return hold;
 }
@@ -110,15 +113,17 @@ Json to_json(const Request& request) {
   const Overloaded write_fields{
       [&](const Allocate& r) {
         field("allocation_id", r.id)("claims", r.claims)("context", r.context).or_absent("private", r.is_private);
+        field.or_absent("player_sessions", r.player_sessions);
       },
       [&](const Backfill& r) {
         field("allocation_id", r.id)("session_id", r.session)("seats", r.seats)("context", r.context);
+        field.or_absent("player_sessions", r.player_sessions);
       },
       [&](const EndSession& r) { field("allocation_id", r.id); },
       [&](const HoldSeats& r) {
         field("reservation_id", r.id)("seats", r.seats)("player_ids", r.player_ids)("context", r.context);
         field("ttl_ms", r.ttl)("owner_kind", r.owner_kind).or_null("owner_player_id", r.owner_player_id);
-        field.or_absent("quick_join", r.is_quick_join);
+        field.or_absent("quick_join", r.is_quick_join).or_absent("player_sessions", r.player_sessions);
       },
       [&](const Release& r) { field("reservation_id", r.id).or_absent("owner_player_id", r.owner_player_id); },
       [&](const SetJoinable& r) { field("record", r.record); },

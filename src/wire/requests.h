@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "base/exit_status.h"
+#include "wire/player_sessions.h"
 #include "wire/selector.h"
 
 // What Discovery asks of an agent, and the agent's replies.
@@ -12,11 +13,15 @@ inline constexpr size_t kMaxMatchContextBytes = 256 << 10;
 inline constexpr size_t kMaxPostedContextBytes = 8192;
 inline constexpr int64_t kMaxHoldSeats = 100;
 
+// In the reply to a grant whose match has yet to be loaded. A status tells when it has been.
+inline constexpr std::string_view kLoading = "loading";
+
 struct Allocate {
   AllocationId id;
   Claims claims;
   RawJson context;
   bool is_private = false;
+  PlayerSessions player_sessions;
 };
 
 struct Backfill {
@@ -24,6 +29,7 @@ struct Backfill {
   AllocationId session;
   int64_t seats = 0;
   RawJson context;
+  PlayerSessions player_sessions;
 };
 
 // Agones's allocation. Its reply is a receipt: the server's metadata, counters and lists after the actions.
@@ -53,6 +59,7 @@ struct HoldSeats {
   std::string owner_kind = "backend";
   std::string owner_player_id;
   bool is_quick_join = false;  // No backend chose this server, so a private match has no place for it.
+  PlayerSessions player_sessions;
 };
 
 struct Release {

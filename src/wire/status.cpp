@@ -137,7 +137,8 @@ Json to_json(const Status& status) {
   field.or_null("config_error", status.config_error);
   field.or_absent("reserved", is_reserved).or_absent("private_labels", status.has_private_labels);
   field.or_absent("leaving", status.leaving).or_absent("ending", status.ending).or_absent("started", status.started);
-  field.or_absent("finishing", status.finishing);
+  field.or_absent("finishing", status.finishing).or_absent("closed", status.is_closed);
+  field.or_absent("player_sessions", status.has_player_sessions);
   if (status.matches != MatchTally()) field("matches", status.matches);
   field.or_absent("lists", status.lists);
   return std::move(field.object);
@@ -156,6 +157,8 @@ Status read_status(const Field& field) {
                             field["matches"]["crashed"].integer_or(0, 0, INT32_MAX)},
                 .meta = read_meta(field["meta"]),
                 .has_private_labels = field["private_labels"].boolean_or(false),
+                .is_closed = field["closed"].boolean_or(false),
+                .has_player_sessions = field["player_sessions"].boolean_or(false),
                 .config_error = field["config_error"].text_or("", 0, kMaxExplanationLength)};
   for (const auto& [name, counter] : field["counters"].members(kMaxReportedCounters, kMaxNameLength)) {
     const int64_t count = counter["count"].integer(0, INT64_MAX);
@@ -169,7 +172,7 @@ Status read_status(const Field& field) {
   for (const Field& one : field["sessions"].items(kMaxSessions)) {
     status.sessions.push_back({one["allocation_id"].id<AllocationId>(), read_claims(one["claims"]),
                                one["started_at"] ? one["started_at"].time() : Time(), one["private"].boolean_or(false),
-                               one["has_roster"].boolean_or(false)});
+                               one["has_roster"].boolean_or(false), one["loading"].boolean_or(false)});
   }
   for (const Field& one : field["backfills"].items(kMaxBackfills)) {
     status.backfills.push_back({one["allocation_id"].id<AllocationId>(), one["session_id"].id<AllocationId>(),

@@ -10,6 +10,7 @@ inline constexpr size_t kMaxSessions = 256;
 inline constexpr size_t kMaxBackfills = 256;
 inline constexpr size_t kMaxHolds = 1000;
 inline constexpr Millis kJoinerTimeout = 60s;  // How long a backfill's seats wait for its players.
+inline constexpr Seconds kLongestLoad = 600s;  // That a game may be given to load its match.
 inline constexpr size_t kMaxMetaBytes = 2048;
 inline constexpr size_t kMaxMetaKeyLength = 253;
 inline constexpr size_t kMaxAnnotationBytes = 128 << 10;  // Under Agones's rules.
@@ -59,11 +60,13 @@ struct SessionStatus {
   Time started_at;
   bool is_private = false;
   bool has_roster = false;  // Its context names its players, so no other may take a seat that was not offered.
+  bool is_loading = false;  // Its game has yet to say that it has loaded it, so nobody may be sent there.
   bool operator==(const SessionStatus&) const = default;
 
   static void fields(auto& self, auto& field) {
     field("allocation_id", self.id)("claims", self.claims)("started_at", self.started_at);
     field.or_absent("private", self.is_private).or_absent("has_roster", self.has_roster);
+    field.or_absent("loading", self.is_loading);
   }
 };
 
@@ -141,7 +144,9 @@ struct Status {
   bool started = false;      // Its agent runs the game once, and has started it.
   MatchTally matches;
   Meta meta;
-  bool has_private_labels = false;  // As on Agones: of its meta, only the platform's keys are for players.
+  bool has_private_labels = false;   // As on Agones: of its meta, only the platform's keys are for players.
+  bool is_closed = false;            // It refuses every hold.
+  bool has_player_sessions = false;  // Its game admits each player by an id, which a grant must bring.
   ByName<CounterStatus> counters;
   Lists lists;
   std::vector<SessionStatus> sessions;

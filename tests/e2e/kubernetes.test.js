@@ -386,6 +386,25 @@ test('a fleet in Kubernetes', async (t) => {
     await until(async () => (await discovery.call('GET', DEPLOYMENT)).status === 404);
   });
 
+  for (const profile of ['gamelift', 'playfab']) {
+    await t.test(
+      `plays a ${profile} game beside a sidecar, which asks it to stop before the kubelet signals it`,
+      async () => {
+        const container = { image: 'host-game:1', args: [] };
+        await succeeds(
+          deploy(podFile({ container, config: { integration: { profile } }, scale: { max: 1 } }), '--wait'),
+        );
+        const { serverId } = await discovery.allocate({ context: { map: 'dust' } });
+        const game = kubelets.pod(serverId).container('game');
+        await until(() => game.log.includes('playing {"map":"dust"}'));
+        await succeeds(discovery.ctl('recycle', serverId, '--force'));
+        await game.exit;
+        assert.match(game.log, /asked to stop/);
+        await succeeds(discovery.ctl('undeploy', 'arena', '--wait'));
+      },
+    );
+  }
+
   await t.test('takes in its pods when the store has been lost', async () => {
     await succeeds(release('1', { ready: 1 }, '--wait'));
     const match = await play();

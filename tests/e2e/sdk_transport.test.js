@@ -252,7 +252,7 @@ describe("the SDK's endpoint", { concurrency: 2 }, () => {
       await times(2, () => agent.call(...call));
     }
     await agent.stop();
-    assert.deepEqual(agent.err.match(/(?<=info: ).*(?= nothing in the pingcore profile| that is not declared)/g), [
+    assert.deepEqual(agent.err.match(/(?<=info: ).*(?= nothing in this profile| that is not declared)/g), [
       'Reserve() does',
       'player tracking does',
       'the game asked for a list',

@@ -16,10 +16,14 @@
 #include "net/sha256.h"
 #include "rcon/dialect.h"
 #include "rcon/player_count.h"
-#include "sdk_grpc/session.h"
+#include "sdk_gamelift/codec.h"
+#include "sdk_grpc/methods.h"
+#include "sdk_grpc/service.h"
 #include "sdk_http/routes.h"
 #include "sdk_http/view_json.h"
+#include "sdk_playfab/routes.h"
 #include "service/allocation/agones_request.h"
+#include "service/api/allocator_messages.h"
 #include "service/api/apps.h"
 #include "service/api/selection.h"
 #include "service/matchmaker/match.h"
@@ -63,16 +67,20 @@ void check_outputs(const session::Server& server) {
   require(frame && read_json(*frame, wire::read_status) && Json::parse(*sdk_http::json_of(server.view())));
 }
 
-// A server in a match. The input's length picks its profile.
+// A server in a match.
 struct Sidecar {
-  explicit Sidecar(std::string_view input)
+  // The input's length picks one of the profiles that have Agones's calls.
+  explicit Sidecar(std::string_view input) : Sidecar(static_cast<config::Profile>(input.size() % 2)) {}
+  explicit Sidecar(config::Profile profile, const RawJson& context = {})
       : server({.fleet_member = true},
                {.counters = {{"sessions", 1}, {"rooms", 10, 1}},
                 .lists = {{"guests", {3, {"ann"}}}, {"players", {2}}},
-                .integration = {.profile = static_cast<config::Profile>(input.size() % 2)}},
+                .integration = {.profile = profile, .require_ready = false},
+                .health = {.check = config::Check::process}},
                kNow) {
     access(&session::Server::boot);
-    access([](session::Server& booted) { std::ignore = booted.allocate({AllocationId("a1"), {{"sessions", 1}}}); });
+    const wire::Allocate match{AllocationId("a1"), {{"sessions", 1}}, context, false, {{"ann", "psess-1"}}};
+    access([&](session::Server& booted) { require(static_cast<bool>(booted.allocate(match))); });
   }
 
   session::Server server;
@@ -85,15 +93,16 @@ struct Sidecar {
       }
     }
   }};
+  const sdk::Call call{access, watchers, [] { return false; }};
 };
 
 // As all that a client sends, and as one call's messages, of which the first byte picks the method.
 void fuzz_grpc(std::string_view input) {
   static io::Loop loop;
   Sidecar sidecar(input);
+  const grpc::Service service = sdk_grpc::make_service({loop, sidecar.access, sidecar.watchers});
   if (input.starts_with("PRI")) {
-    const sdk_grpc::Host host{loop, sidecar.access, sidecar.watchers};
-    sdk_grpc::Session client(host, [] {});
+    grpc::Session client(service, [] {});
     for (size_t at = 0; at < input.size() && client.receive(input.substr(at, 100)); at += 100) {
       std::string output;
       client.write_to(output, SIZE_MAX);
@@ -102,14 +111,10 @@ void fuzz_grpc(std::string_view input) {
       loop.run();
     }
   } else if (!input.empty()) {
-    const sdk::Call call(sidecar.access, sidecar.watchers, [] { return false; });
     const sdk_grpc::Method& method = sdk_grpc::methods()[static_cast<uint8_t>(input[0]) % sdk_grpc::methods().size()];
-    std::ignore = invoke(method, call, input.substr(1));
-    sdk_grpc::Rpc rpc;
-    rpc.method = &method;
-    if (rpc.receive(call, input.substr(1))) {
-      std::ignore = rpc.finish(call);
-    }
+    std::ignore = invoke(method, sidecar.call, input.substr(1));
+    const auto rpc = service.open({std::string(method.path)}, {});
+    if ((*rpc)->receive(input.substr(1))) std::ignore = (*rpc)->finish();
   }
   check_outputs(sidecar.server);
 }
@@ -117,10 +122,62 @@ void fuzz_grpc(std::string_view input) {
 void fuzz_sdk(std::string_view input) {
   Sidecar sidecar(input);
   for (const std::string_view one : split(input, '~')) {
-    const sdk_http::Response response = sdk_http::answer(request_of(one), sidecar.access, sidecar.watchers);
+    const sdk_http::Response response = sdk_http::answer(request_of(one), sidecar.call);
     require(response.watcher || Json::parse(response.body));
   }
   check_outputs(sidecar.server);
+}
+
+// The first piece is the match's context too, if it can be one.
+RawJson context_in(std::string_view input) {
+  const auto context = Json::parse(input.substr(0, input.find('~')));
+  return {context && context->as<Json::Object>() != nullptr ? context->dump() : "{}"};
+}
+
+// No fuzzer would come upon the session's id, so each request is given it.
+void fuzz_gamelift(std::string_view input) {
+  Sidecar sidecar(config::Profile::gamelift, context_in(input));
+  sdk_gamelift::Codec codec({7777});
+  codec.answer(sidecar.call, R"({"Action": "ActivateServerProcess", "RequestId": "first"})");
+  codec.answer(sidecar.call, R"({"Action": "HeartbeatServerProcess", "RequestId": "second", "HealthStatus": true})");
+  const Json arn = (*Json::parse(codec.take_news(sidecar.call).at(0)))["GameSessionId"];
+  for (const std::string_view one : split(input, '~')) {
+    auto request = Json::parse(one);
+    const bool is_object = request && request->as<Json::Object>() != nullptr;
+    const std::string text =
+        is_object ? request->set("GameSessionId", arn).set("GameSessionArn", arn).dump() : std::string(one);
+    require(static_cast<bool>(Json::parse(codec.answer(sidecar.call, text).message)));
+    for (const std::string& push : codec.take_news(sidecar.call)) require(static_cast<bool>(Json::parse(push)));
+  }
+  check_outputs(sidecar.server);
+}
+
+void fuzz_playfab(std::string_view input) {
+  Sidecar sidecar(config::Profile::playfab, context_in(input));
+  for (const std::string_view one : split(input, '~')) {
+    const sdk_http::Request beat{"PATCH", "/v1/sessionHosts/a", one, std::nullopt, [] { return false; }};
+    const auto response = sdk_playfab::answer(beat, sidecar.call, 0ms);
+    require(response && Json::parse(response->body));
+  }
+  check_outputs(sidecar.server);
+}
+
+// What Discovery has accepted, its agent must be able to read.
+void fuzz_agones_request(const Json& body, std::string_view input) {
+  const auto request = read_json(body, service::read_agones_request);
+  if (!request) return;
+  const wire::Select select{AllocationId("a2"), AllocationId("a1"), request->selectors.back(), request->actions};
+  require(static_cast<bool>(wire::read_request(*wire::parse_frame(wire::to_json(select).dump()))));
+  Sidecar sidecar(input);
+  sidecar.access(&session::Server::ready);
+  sidecar.access([&](session::Server& server) {
+    if (const wire::Reply receipt = server.select(select)) api::write_allocation_response(*receipt);
+  });
+  check_outputs(sidecar.server);
+}
+
+void fuzz_allocator(std::string_view input) {
+  if (const auto request = api::read_allocation_request(input)) fuzz_agones_request(*request, input);
 }
 
 // What Discovery has accepted, it must be able to store and to plan for, and a node to read.
@@ -192,17 +249,7 @@ void fuzz_discovery(std::string_view input) {
           read_json(*body, [&](const Field& field) { return api::read_selection(field, ignored); })) {
     service::pick_for_quick_join({&index}, *selection, {});
   }
-  if (const auto agones_request = read_json(*body, service::read_agones_request)) {
-    // What Discovery has accepted, its agent must be able to read.
-    const wire::Select select{AllocationId("a2"), AllocationId("a1"), agones_request->selectors.back(),
-                              agones_request->actions};
-    const auto sent = wire::read_request(*wire::parse_frame(wire::to_json(select).dump()));
-    require(static_cast<bool>(sent));
-    Sidecar sidecar(input);
-    sidecar.access(&session::Server::ready);
-    sidecar.access([&](session::Server& server) { std::ignore = server.select(select); });
-    check_outputs(sidecar.server);
-  }
+  fuzz_agones_request(*body, input);
   const auto ticket = read_json(*body, matchmaker::read_ticket);
   if (!ticket || ticket->id.empty()) {
     return;
@@ -393,9 +440,11 @@ void fuzz_core(std::string_view input) {
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
   static const auto target =
       std::map<std::string, void (*)(std::string_view)>{
-          {"sdk", fuzz_sdk},       {"grpc", fuzz_grpc},         {"discovery", fuzz_discovery}, {"frames", fuzz_frames},
-          {"config", fuzz_config}, {"console", fuzz_console},   {"import", fuzz_import},       {"node", fuzz_node},
-          {"token", fuzz_token},   {"manifest", fuzz_manifest}, {"chunks", fuzz_chunks},       {"core", fuzz_core}}
+          {"sdk", fuzz_sdk},           {"grpc", fuzz_grpc},           {"gamelift", fuzz_gamelift},
+          {"playfab", fuzz_playfab},   {"allocator", fuzz_allocator}, {"discovery", fuzz_discovery},
+          {"frames", fuzz_frames},     {"config", fuzz_config},       {"console", fuzz_console},
+          {"import", fuzz_import},     {"node", fuzz_node},           {"token", fuzz_token},
+          {"manifest", fuzz_manifest}, {"chunks", fuzz_chunks},       {"core", fuzz_core}}
           .at(io::environment("FUZZ_TARGET"));
   target({bytes, size});
   return 0;

@@ -179,6 +179,10 @@ void describe_sessions(RouteTable& table) {
   describe_route(table, "listSessions", "GET", "/v1/sessions")
       .does("Running sessions, oldest first")
       .responds(done(record({{"sessions", list_of(session)}})));
+  describe_route(table, "confirmLoad", "POST", "/v1/sessions/{allocationId}/loaded")
+      .does("Say that a session is loaded, so that its players are sent. It matters with integration.requireLoaded.")
+      .takes(Body::foreign)
+      .responds(done());
   describe_route(table, "endSession", "POST", "/v1/sessions/{allocationId}/ended")
       .does("End a session with its backfills, or one backfill")
       .takes(Body::foreign, result, optional)

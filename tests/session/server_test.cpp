@@ -58,7 +58,7 @@ struct Scenario : ::testing::Test {
   std::string code_of(const Grant& grant) {
     std::string code = "ok";
     step([&](Server& s) {
-      if (const Result<> outcome = grant(s); !outcome) code = outcome.error().code.str();
+      if (const auto outcome = grant(s); !outcome) code = outcome.error().code.str();
     });
     return code;
   }

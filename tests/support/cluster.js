@@ -24,6 +24,7 @@ const IMAGES = {
   'node-game:1': { entrypoint: NODE_GAME, files: NODE_GAMES_FILES },
   'node-game:2': { entrypoint: NODE_GAME, files: NODE_GAMES_FILES },
   'node-game:3': { entrypoint: NODE_GAME, files: NODE_GAMES_FILES },
+  'host-game:1': { entrypoint: [process.execPath, path.join(ROOT, 'tests/support/host_game.js')] },
   'with-agent:1': { entrypoint: [program('fleet-agent'), '--port', '7777', '--'], cmd: ['sleep', '1000'] },
   'shell:1': { entrypoint: ['sh'] },
 };

@@ -105,9 +105,12 @@ class Pod {
     return values;
   }
 
-  async filesOf({ configMap, projected }) {
+  async filesOf({ configMap, projected, downwardAPI }) {
     const { namespace } = this.object.metadata;
     if (configMap) return (await this.ask('GET', `/api/v1/namespaces/${namespace}/configmaps/${configMap.name}`)).data;
+    const annotation = ({ fieldPath }) =>
+      this.object.metadata.annotations[fieldPath.match(/^metadata.annotations\['(.*)'\]$/)[1]];
+    if (downwardAPI) return Object.fromEntries(downwardAPI.items.map((one) => [one.path, annotation(one.fieldRef)]));
     if (!projected) return {};
     const request = await this.ask(
       'POST',

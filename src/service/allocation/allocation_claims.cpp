@@ -16,6 +16,8 @@ AllocationClaims::AllocationClaims(Context& context, Instances& instances, Agent
     if (const auto server = schema::kTombstones.get(context_.store, key)) end_abandoned({key.app, *server});
   });
   gateway.on_status([this](const PeerAddress& server, bool in_hello) { settle_from_status(server, in_hello); });
+  // Its caller may wait at another instance than the one that has the agent's socket.
+  schema::kServers.watch(context.store, [this](const Key& key) { follow_loads({key.app, ServerId(key.id)}); });
   chase_.every(kLookPeriod, [this] { chase(); });
 }
 
@@ -37,16 +39,22 @@ std::optional<Key> AllocationClaims::starting_session(const PeerAddress& server)
   for (auto entry = by_server_.lower_bound({server, {}}); entry != by_server_.end() && entry->first == server;
        ++entry) {
     const Open& open = open_.at(entry->second);
-    if (open.claim.amounts.contains(config::kSessions) && context_.now() < open.since + kSoon) return entry->second;
+    const bool is_soon = !open.is_loading && context_.now() < open.since + kSoon;
+    if (open.claim.amounts.contains(config::kSessions) && is_soon) return entry->second;
   }
   return std::nullopt;
 }
 
 bool AllocationClaims::Open::is_shown_by(const Server* server) const {
   if (claim.needs_receipt || server == nullptr) return false;
-  if (claim.hold_key.empty()) return server->shows_match(claim.id);
+  if (claim.hold_key.empty()) return server->shows_match(claim.id) && !server->is_loading(claim.id);
   const wire::HoldStatus* hold = server->find_hold(claim.id);
   return hold != nullptr && hold->owner == decode<Hold>(claim.answer).owner;
+}
+
+void AllocationClaims::Open::note_loading(Time now) {
+  is_loading = true;
+  since = now;
 }
 
 bool AllocationClaims::Open::has_waiter() const {
@@ -73,8 +81,11 @@ void AllocationClaims::close(const Key& key) {
   by_server_.erase({{key.app, claim.server}, key});
   assert(by_server_.size() == open_.size());
   context_.fleets[key.app].remove_pending(claim.server, claim.id);
-  const std::optional<Error> refusal =
-      closed.mapped().is_given_up && !context_.store.has(key) ? lost() : closed.mapped().refusal;
+  std::optional<Error> refusal = closed.mapped().refusal;
+  if (closed.mapped().is_loading && !context_.store.has(key)) {
+    refusal = Error{cat("the game of ", claim.server, " did not load the match: see its log"), "not_loaded"};
+  }
+  if (closed.mapped().is_given_up && !context_.store.has(key)) refusal = lost();
   // Later, when the index and every other watcher have seen what else changed with it.
   for (Waiter& waiter : closed.mapped().waiters) {
     context_.scheduler.post([over = std::move(waiter.over), refusal] { over(refusal); });
@@ -134,7 +145,12 @@ void AllocationClaims::send(const Key& key, const AllocationClaim& claim, const 
 
 void AllocationClaims::replied(const Key& key, const std::string& id, const Json& receipt) {
   Open* open = find(key, id);
-  if (open != nullptr && open->claim.needs_receipt) open->claim.answer.merge(receipt);
+  if (open == nullptr) return;
+  if (receipt[wire::kLoading].is_true()) {
+    open->looks = 0;
+    return open->note_loading(context_.now());
+  }
+  if (open->claim.needs_receipt) open->claim.answer.merge(receipt);
   granted(key, id);
 }
 
@@ -142,6 +158,7 @@ void AllocationClaims::granted(const Key& key, const std::string& id) {
   Open* open = find(key, id);
   if (open == nullptr) return;
   open->granted_at = std::min(open->granted_at, context_.now());
+  open->is_loading = false;
   if (open->is_wanted()) return settle(key, id, Verdict::confirm);
   if (is_inherited(*open)) return settle(key, id, Verdict::confirm);
   if (context_.now() >= open->granted_at + kAbandonAfter && instances_.leads(key.app)) {
@@ -208,6 +225,8 @@ void AllocationClaims::settle_from_status(const PeerAddress& server, bool in_hel
     const std::string& id = open.claim.id;
     if (open.is_shown_by(known)) {
       granted(entry->second, id);
+    } else if (known->is_loading(id) || (open.is_loading && !in_hello)) {
+      follow_load(entry->second, open, known);
     } else if (in_hello && open.claim.needs_receipt) {
       probe(entry->second, open);
     } else if (in_hello) {
@@ -216,6 +235,21 @@ void AllocationClaims::settle_from_status(const PeerAddress& server, bool in_hel
     }
   }
   end_abandoned(server);
+}
+
+// Our index may be behind the agent's reply, so the end of a load is for the agent to tell.
+void AllocationClaims::follow_load(const Key& key, Open& open, const Server* server) {
+  if (server == nullptr || !server->connected() || open.granted_at != kNever) return;
+  if (server->is_loading(open.claim.id)) return open.note_loading(context_.now());
+  if (open.is_loading && is_ours_to_ask(key, open)) probe(key, open);
+}
+
+void AllocationClaims::follow_loads(const PeerAddress& server) {
+  for (auto entry = by_server_.lower_bound({server, {}}); entry != by_server_.end() && entry->first == server;
+       ++entry) {
+    if (!gateway_.holds(server))
+      follow_load(entry->second, open_.at(entry->second), context_.fleets[server.app].find(server.server));
+  }
 }
 
 void AllocationClaims::end_abandoned(const PeerAddress& server) {
@@ -244,8 +278,9 @@ void AllocationClaims::end_abandoned(const PeerAddress& server) {
 void AllocationClaims::chase() {
   if (!context_.store.available()) return;
   for (auto& [key, open] : open_) {
-    const Millis age = context_.now() - open.since;
     const Server* known = context_.fleets[key.app].find(open.claim.server);
+    follow_load(key, open, known);
+    const Millis age = context_.now() - open.since;
     if (open.granted_at != kNever || open.is_shown_by(known)) {
       granted(key, open.claim.id);
     } else if (open.refusal) {
@@ -258,18 +293,27 @@ void AllocationClaims::chase() {
   }
 }
 
+// Tickets wait at whichever instance leads, though another may have claimed them.
+bool AllocationClaims::is_awaited(const Key& key, const Open& open) const {
+  return open.has_waiter() || (!open.claim.tickets.empty() && instances_.leads(key.app));
+}
+
+bool AllocationClaims::is_ours_to_ask(const Key& key, const Open& open) const {
+  return gateway_.holds({key.app, open.claim.server}) ||
+         ((open.claim.needs_receipt || open.is_loading) && is_awaited(key, open));
+}
+
 void AllocationClaims::chase_unanswered(const Key& key, Open& open) {
   const PeerAddress server{key.app, open.claim.server};
-  // Tickets wait at whichever instance leads, though another may have claimed them.
-  const bool is_awaited = open.has_waiter() || (!open.claim.tickets.empty() && instances_.leads(key.app));
+  if (open.is_loading && !is_ours_to_ask(key, open)) return;
   const bool may_have_been_told = is_inherited(open);
   ++open.looks;
   // Also if nobody waits here yet: a caller may come back, or the lead pass to us, when it is too late to ask.
   if (open.looks == kLooksToSuspect) roll_call_.call_around(server);
-  if (open.looks >= kLooksToGiveUp && is_awaited && !may_have_been_told) {
+  if (open.looks >= kLooksToGiveUp && is_awaited(key, open) && !may_have_been_told) {
     open.is_given_up = true;
     settle(key, open.claim.id, Verdict::abandon);
-  } else if (open.looks >= kLooksToProbe && (gateway_.holds(server) || (open.claim.needs_receipt && is_awaited))) {
+  } else if ((open.looks >= kLooksToProbe || open.is_loading) && is_ours_to_ask(key, open)) {
     probe(key, open);
   }
 }
@@ -282,13 +326,20 @@ void AllocationClaims::probe(const Key& key, Open& open) {
   const auto question =
       claim.needs_receipt ? wire::Request(wire::GetReceipt{AllocationId(claim.id)}) : wire::GetStatus{};
   router_.ask({key.app, claim.server}, question, [this, key, id = claim.id](const wire::Reply& reply) {
-    Open* still = find(key, id);
-    if (still == nullptr) return;
-    still->probing = false;
-    if (reply && still->claim.needs_receipt) return replied(key, id, *reply);
-    const bool is_absent = reply || reply.error().code == "unknown_allocation";
-    if (is_absent && still->granted_at == kNever) settle(key, id, Verdict::abandon);
+    if (Open* still = find(key, id)) probed(key, *still, reply);
   });
+}
+
+void AllocationClaims::probed(const Key& key, Open& open, const wire::Reply& reply) {
+  const std::string id = open.claim.id;
+  open.probing = false;
+  if (reply && open.claim.needs_receipt) return replied(key, id, *reply);
+  if (reply && open.claim.hold_key.empty()) {
+    const Json& session = (*reply)["status"]["sessions"].find("allocation_id", id);
+    if (!session.is_null()) return replied(key, id, session);
+  }
+  const bool is_absent = reply || reply.error().code == "unknown_allocation";
+  if (is_absent && open.granted_at == kNever) settle(key, id, Verdict::abandon);
 }
 
 }  // namespace fleet::service

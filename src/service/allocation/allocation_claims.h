@@ -40,7 +40,9 @@ struct AllocationClaim {
 //   4. an allocation is sent and confirmed only while a caller waits for it, and is released if no caller comes back;
 //   5. a claim that somebody waits for is released after some seconds of silence, so that they get another server;
 //   6. a claim from an earlier era of the store may have been confirmed, and its callers told, by a write that is lost.
-//      So it is confirmed if its agent has the grant, it is not released in haste, and it never leaves a tombstone.
+//      So it is confirmed if its agent has the grant, it is not released in haste, and it never leaves a tombstone;
+//   7. a match that its game must load is no grant until it is loaded. Its agent limits that wait, and is asked each
+//      second meanwhile, so that a load is not taken for silence.
 class AllocationClaims {
  public:
   static constexpr Millis kSoon = 1s;           // A claim that takes longer has met with trouble.
@@ -59,6 +61,7 @@ class AllocationClaims {
   static Key key(const std::string& app, const std::string& name) { return schema::kClaims.key(app, name); }
 
   bool is_open(const Key& key) const { return open_.contains(key); }
+  bool is_loading(const Key& key) const { return is_open(key) && open_.at(key).is_loading; }
   std::optional<AllocationClaim> confirmed(const Key& key) const;
   // It runs, but may yet be ended as abandoned.
   bool is_in_doubt(const PeerAddress& server, const AllocationId& id) const;
@@ -72,8 +75,8 @@ class AllocationClaims {
   // Instead, for a grant that `decision` makes by itself, with no agent to ask.
   void grant(const Key& key, const AllocationClaim& claim, Transaction decision, store::Store::Done done);
 
-  // Calls back when the open claim has ended, or else at the deadline. The refusal is the agent's, or `lost` if we gave
-  // up.
+  // Calls back when the open claim has ended, or else at the deadline. The refusal is the agent's, `lost` if we gave
+  // up, or `not_loaded`.
   void await(const Key& key, Time deadline, Over over, std::function<bool()> is_waiting = Caller().is_waiting);
 
   void on_settling(Settling settling) { settling_ = std::move(settling); }
@@ -94,11 +97,12 @@ class AllocationClaims {
 
   struct Open {
     AllocationClaim claim;
-    Time since;
+    Time since;            // Or since it was last known to be loading.
     int64_t revision = 0;  // 0 while our claim is on its way to the store.
     bool settling = false;
     bool probing = false;
     bool is_given_up = false;
+    bool is_loading = false;  // When we last heard.
     int looks = 0;
     std::optional<Error> refusal;
     std::list<Waiter> waiters;
@@ -107,6 +111,7 @@ class AllocationClaims {
     bool has_waiter() const;
     bool is_wanted() const { return !claim.needs_caller() || has_waiter(); }
     bool is_shown_by(const Server* server) const;
+    void note_loading(Time now);
   };
 
   enum class Verdict : uint8_t { confirm, refused, abandon };
@@ -122,9 +127,14 @@ class AllocationClaims {
   void granted(const Key& key, const std::string& id);
   void refused(const Key& key, const std::string& id, const Error& refusal);
   void probe(const Key& key, Open& open);
+  void probed(const Key& key, Open& open, const wire::Reply& reply);
+  void follow_load(const Key& key, Open& open, const Server* server);
+  void follow_loads(const PeerAddress& server);
   void settle(const Key& key, const std::string& id, Verdict verdict);
   void settle_from_status(const PeerAddress& server, bool in_hello);
   void end_abandoned(const PeerAddress& server);
+  bool is_awaited(const Key& key, const Open& open) const;
+  bool is_ours_to_ask(const Key& key, const Open& open) const;
   void chase();
   void chase_unanswered(const Key& key, Open& open);
 

@@ -59,6 +59,9 @@ void Allocator::advance(const std::shared_ptr<PendingCall>& call) {
     }
     auto next = call->choose(*call);
     if (!next && call->wait && context_.now() < call->wait->until) return await_server(call);
+    if (!next && call->failed_loads > 0 && call->last_refusal->code == "not_loaded") {
+      return call->caller.answer(Error{call->last_refusal->message + "; no other server is ready", next.error().code});
+    }
     if (!next) return call->caller.answer(next.error());
     if (next->wait_for) {
       const Time until = std::min(call->deadline, context_.now() + AllocationClaims::kSoon);
@@ -71,14 +74,21 @@ void Allocator::advance(const std::shared_ptr<PendingCall>& call) {
     }
     claims_.begin(call->key, std::move(next->claim), std::move(next->request), std::move(next->writes));
   }
-  const auto over = [this, call, asked](const std::optional<Error>& refusal) {
-    if (refusal && !asked.empty()) {
-      call->refused.insert(asked);
-      call->last_refusal = refusal;
-    }
-    advance(call);
-  };
+  const auto over = std::bind_front(&Allocator::hear_verdict, this, call, asked);
   claims_.await(call->key, call->deadline, over, call->caller.is_waiting);
+}
+
+// The time that a game takes to load is not the call's own.
+void Allocator::hear_verdict(const std::shared_ptr<PendingCall>& call, const ServerId& asked,
+                             const std::optional<Error>& refusal) {
+  const bool was_not_loaded = refusal && refusal->code == "not_loaded";
+  if (refusal && !asked.empty()) call->refused.insert(asked);
+  if (refusal && (!asked.empty() || was_not_loaded)) call->last_refusal = refusal;
+  if (was_not_loaded && ++call->failed_loads == kMaxFailedLoads) {
+    return call->caller.answer(Error{cat(kMaxFailedLoads, " servers have failed; ", refusal->message), refusal->code});
+  }
+  const bool still_loads = claims_.is_loading(call->key) && call->caller.is_waiting();
+  was_not_loaded || still_loads ? restart(call) : advance(call);
 }
 
 void Allocator::allocate(const std::string& app, const std::string& key, wire::Allocate request,
@@ -97,14 +107,20 @@ void Allocator::allocate(const std::string& app, const std::string& key, wire::A
       });
     }
     const AllocationId id(context_.random.uuid());
-    const Json answer = encode(Allocation{.id = id, .endpoint = server->endpoint()});
-    return Candidate{{.id = id.str(),
-                      .server = server->identity.id,
-                      .amounts = request.claims,
-                      .answer = answer,
-                      .replay_for = kReplayWindow,
-                      .is_private = request.is_private},
-                     wire::Allocate{id, request.claims, request.context, request.is_private}};
+    wire::PlayerSessions player_sessions;
+    if (server->status.has_player_sessions) {
+      player_sessions = wire::make_player_sessions(wire::players_in(request.context), context_.random);
+    }
+    const Json answer =
+        encode(Allocation{.id = id, .endpoint = server->endpoint(), .player_sessions = player_sessions});
+    return Candidate{
+        {.id = id.str(),
+         .server = server->identity.id,
+         .amounts = request.claims,
+         .answer = answer,
+         .replay_for = kReplayWindow,
+         .is_private = request.is_private},
+        wire::Allocate{id, request.claims, request.context, request.is_private, std::move(player_sessions)}};
   };
   start({.key = claim_key(app, "allocation:", key),
          .choose = choose,

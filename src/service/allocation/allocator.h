@@ -16,6 +16,7 @@ class Allocator {
  public:
   static constexpr Millis kReplayWindow = schema::kClaims.lifetime;
   static constexpr int kMaxTries = 64;
+  static constexpr int kMaxFailedLoads = 3;  // Each costs a restart, and the fault may be in the match's own context.
   static constexpr size_t kMaxHoldsOfAPlayer = 2;
 
   Allocator(Context& context, AllocationClaims& claims, RequestRouter& router, Demand& demand)
@@ -65,6 +66,7 @@ class Allocator {
     store::Share share = store::Share::grants;
     Time deadline;
     int tries = 0;
+    int failed_loads = 0;
     std::string last_id;
     std::set<ServerId> refused;  // Forgotten after a while by a call that waits, since they may have room again.
     std::optional<Error> last_refusal;
@@ -75,6 +77,8 @@ class Allocator {
   void start(PendingCall call) { restart(std::make_shared<PendingCall>(std::move(call))); }
   void restart(const std::shared_ptr<PendingCall>& call);  // With all its time and its tries.
   void advance(const std::shared_ptr<PendingCall>& call);
+  void hear_verdict(const std::shared_ptr<PendingCall>& call, const ServerId& asked,
+                    const std::optional<Error>& refusal);
   ServerIndex::Test worth_taking_for(const PendingCall& call) const;
   void await_server(const std::shared_ptr<PendingCall>& call);
 

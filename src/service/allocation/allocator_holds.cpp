@@ -67,6 +67,10 @@ Result<Allocator::Candidate> Allocator::hold_on(const Server& server, wire::Hold
     if (free < request.seats) return Error{cat(free, " seats are free"), "no_seats"};
     seats.add({request.id, request.seats, request.ttl, request.owner_player_id}, now, writes);
   }
+  if (server.status.has_player_sessions) {
+    const auto players = wire::name_party(request.player_ids.value_or(wire::Values()), request.seats, request.id.str());
+    request.player_sessions = wire::make_player_sessions(players, context_.random);
+  }
   const Hold hold{.id = request.id,
                   .seats = request.seats,
                   .endpoint = server.endpoint(),
@@ -75,7 +79,8 @@ Result<Allocator::Candidate> Allocator::hold_on(const Server& server, wire::Hold
                   .created_at = now,
                   .expires_at = now + request.ttl,
                   .owner_kind = request.owner_kind,
-                  .owner = request.owner_player_id};
+                  .owner = request.owner_player_id,
+                  .player_sessions = request.player_sessions};
   return Candidate{.claim = {.id = request.id.str(),
                              .server = server.identity.id,
                              .amounts = {{std::string(config::kPlayers), request.seats}},

@@ -2,6 +2,7 @@
 
 #include "service/answer.h"
 #include "service/index/server.h"
+#include "wire/player_sessions.h"
 
 namespace fleet::service {
 
@@ -10,10 +11,12 @@ struct Allocation {
   AllocationId id;
   std::string_view status = "confirmed";  // PingCore's word. An allocation whose id is known has no other.
   Endpoint endpoint;
+  wire::PlayerSessions player_sessions;
 
   static void fields(auto& self, auto& field) {
     field("allocationId", self.id)(always("status", "confirmed"), self.status);
     Endpoint::fields(self.endpoint, field);
+    field.or_absent(kPlayerSessionsField, self.player_sessions);
   }
 };
 

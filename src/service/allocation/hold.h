@@ -2,6 +2,7 @@
 
 #include "service/answer.h"
 #include "service/index/server.h"
+#include "wire/player_sessions.h"
 
 namespace fleet::service {
 
@@ -17,13 +18,14 @@ struct Hold {
   Time expires_at;
   std::string owner_kind;
   std::string owner;  // A player's id, or empty for the studio.
+  wire::PlayerSessions player_sessions;
 
   static void fields(auto& self, auto& field) {
     field("reservationId", self.id)(always("status", "pending"), self.status)("seats", self.seats);
     Endpoint::fields(self.endpoint, field);
     field("playerIds", self.players)("context", self.context)("createdAt", self.created_at);
     field("expiresAt", self.expires_at)(one_of("ownerKind", kOwnerKinds), self.owner_kind);
-    field.or_null("ownerPlayerId", self.owner);
+    field.or_null("ownerPlayerId", self.owner).or_absent(kPlayerSessionsField, self.player_sessions);
   }
 };
 

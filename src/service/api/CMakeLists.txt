@@ -1,4 +1,4 @@
-fleet_library(api fleet_files fleet_history fleet_players fleet_nodes fleet_net)
+fleet_library(api fleet_files fleet_history fleet_players fleet_nodes fleet_grpc)
 fleet_optimise(fleet_api 2)
 
 # Two units, which compile side by side. What a busy route runs is all in the first, where it can be inlined.

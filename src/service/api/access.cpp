@@ -55,12 +55,16 @@ bool Access::is_for_operators_changes() const {
   return !is_routine && !scopes.empty() && std::ranges::all_of(scopes, changes);
 }
 
+std::string bearer_in(std::string_view authorization) {
+  constexpr std::string_view kScheme = "bearer ";
+  if (lower(authorization.substr(0, kScheme.size())) != kScheme) return "";
+  return std::string(trim(authorization.substr(kScheme.size())));
+}
+
 // A browser cannot give a WebSocket a header, so it may offer its token as a subprotocol.
 std::string bearer_of(const net::HttpExchange& exchange) {
-  constexpr std::string_view kScheme = "bearer ";
   constexpr std::string_view kOffer = "bearer.";
-  const std::string_view header = exchange.header("Authorization");
-  if (lower(header.substr(0, kScheme.size())) == kScheme) return std::string(trim(header.substr(kScheme.size())));
+  if (std::string bearer = bearer_in(exchange.header("Authorization")); !bearer.empty()) return bearer;
   for (const std::string_view offer : split(exchange.header("Sec-WebSocket-Protocol"), ',')) {
     if (trim(offer).starts_with(kOffer)) return percent_decode(trim(offer).substr(kOffer.size()));
   }

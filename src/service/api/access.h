@@ -38,6 +38,7 @@ inline const Access kDeployOrManage{{Scope::deploy, Scope::manage}};
 inline const Access kDeployOrRead{{Scope::deploy, Scope::read, Scope::manage}};
 }  // namespace may
 
+std::string bearer_in(std::string_view authorization);
 std::string bearer_of(const net::HttpExchange& exchange);
 
 // Whether the call may go on. If not, it has been answered. A call that has no listed token may turn out to be a

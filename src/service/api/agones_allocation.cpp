@@ -1,5 +1,7 @@
 // POST /gameserverallocation, which answers and refuses as Agones's allocator service does.
 
+#include "service/api/agones_allocation.h"
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -21,18 +23,6 @@ struct AgonesError {
 };
 
 net::HttpResponse as_agones(const Result<Json>& outcome, const Warnings& warnings = {}) {
-  struct Refusal {
-    ErrorCode reason;
-    int code;
-    int status;
-  };
-  constexpr auto kRefusals = std::to_array<Refusal>({
-      {"", 3, 400},
-      {"no_capacity", 8, 429},
-      {"contention", 10, 409},
-      {wire::kSenseless, 422, 500},  // Agones gives an HTTP status as its gRPC code here, and clients may know it.
-      {"too_large", 422, 500},
-  });
   net::HttpResponse response{200, "application/json"};
   Json body = Json::object();
   if (outcome) {
@@ -40,40 +30,42 @@ net::HttpResponse as_agones(const Result<Json>& outcome, const Warnings& warning
       if (key != "replayed") body.add(key, value);  // A strict client refuses a key that Agones does not have.
     }
   } else {
-    const auto* known = std::ranges::find(kRefusals, outcome.error().code, &Refusal::reason);
-    const Refusal refusal = known == kRefusals.end() ? Refusal{"", 14, 503} : *known;
-    response.status = refusal.status;
-    body = encode(AgonesError{refusal.code, outcome.error().message});
+    const AgonesStatus status = agones_status_of(outcome.error());
+    response.status = status.http;
+    body = encode(AgonesError{status.code, outcome.error().message});
   }
   if (!warnings.empty()) response.headers.emplace_back("Fleet-Warnings", Json(warnings).dump());
   response.body = body.dump();
   return response;
 }
 
-void allocate_as_agones(const ApiCall& call) {
-  const std::string key(call.exchange->header("Idempotency-Key"));
-  if (key.size() > kMaxIdLength || printable(key) != key) {
-    return call.respond(as_agones(Error{cat("Idempotency-Key must be text of at most ", kMaxIdLength, " bytes")}));
-  }
+void allocate_by_rest(const ApiCall& call) {
   const std::string& text = call.exchange->body();
   const auto body = trim(text).empty() ? Json() : Json::parse(text);
   if (!body) return call.respond(as_agones(Error{"the body is not valid JSON: " + body.error().message}));
-  AskedKeys asked;
-  auto agones_request = read_json(*body, service::read_agones_request, &asked);
-  if (!agones_request) return call.respond(as_agones(agones_request.error()));
-  if (const Result<> checked = call.check_keys(asked); !checked) return call.respond(as_agones(checked.error()));
-
-  service::Caller caller = call.caller();
-  const auto answer = [respond = call.respond, warnings = call.warnings](const Result<Json>& outcome) {
-    respond(as_agones(outcome, warnings));
+  const auto warnings = std::make_shared<Warnings>();
+  const auto answer = [respond = call.respond, warnings](const Result<Json>& outcome) {
+    respond(as_agones(outcome, *warnings));
   };
-  caller.answer = call.discovery.outcomes.timing(call.app, "gameServerName", answer);
-  call.service.context.store.sync([&service = call.service, app = call.app, key,
-                                   agones_request = std::move(*agones_request),
-                                   caller = std::move(caller)](bool available) {
-    if (!available) return caller.answer(store::unavailable());
-    service.allocator.allocate_as_agones(app, key, agones_request, caller);
-  });
+  allocate_as_agones(call.discovery,
+                     {call.principal, std::string(call.exchange->header("Idempotency-Key")), *body, *warnings},
+                     {answer, call.caller().is_waiting});
+}
+
+Result<service::AgonesRequest> read_agones_call(const Apps& apps, const AgonesCall& call) {
+  if (call.key.size() > kMaxIdLength || printable(call.key) != call.key) {
+    return Error{cat("Idempotency-Key must be text of at most ", kMaxIdLength, " bytes")};
+  }
+  // One who shows a certificate may believe that the namespace picks the fleet, as it does on Agones.
+  const std::string& named = call.request["namespace"].text();
+  if (call.principal.has_certificate && named != call.principal.app && apps.agent_configs.contains(named)) {
+    return Error{cat("this certificate is for the app ", call.principal.app, ", and the namespace names another"),
+                 "scope"};
+  }
+  AskedKeys asked;
+  auto request = read_json(call.request, service::read_agones_request, &asked);
+  const Result<> checked = request ? asked.refuse_near_misses(call.warnings) : request.error();
+  return checked ? std::move(request) : checked.error();
 }
 
 // Protobuf's JSON takes an enum's number for its name.
@@ -123,7 +115,7 @@ Shape agones_request_shape() {
                  {"metaPatch", agones_metadata()},
                  {"counters", map_of(counter)},
                  {"lists", map_of(list)},
-                 {"namespace", text().about("Ignored")},
+                 {"namespace", text().about("Ignored, unless it names another app than a client certificate's")},
                  {"multiClusterSetting", any_object().about("Ignored")}});
 }
 
@@ -144,11 +136,39 @@ Shape agones_answer_shape() {
 
 }  // namespace
 
+AgonesStatus agones_status_of(const Error& error) {
+  constexpr auto kStatuses = std::to_array<std::pair<ErrorCode, AgonesStatus>>({
+      {"", {3, 400}},
+      {"not_loaded", {4, 504}},
+      {"scope", {7, 403}},
+      {"no_capacity", {8, 429}},
+      {"contention", {10, 409}},
+      {"unimplemented", {12, 501}},
+      {"malformed", {13, 400}},
+      {"unauthenticated", {16, 401}},
+      {wire::kSenseless, {422, 500}},  // Agones gives an HTTP status as its gRPC code here, and clients may know it.
+      {"too_large", {422, 500}},
+  });
+  const auto* known = std::ranges::find(kStatuses, error.code, &std::pair<ErrorCode, AgonesStatus>::first);
+  return known == kStatuses.end() ? AgonesStatus{14, 503} : known->second;
+}
+
+void allocate_as_agones(Discovery& discovery, const AgonesCall& call, service::Caller caller) {
+  auto request = read_agones_call(discovery.apps(), call);
+  if (!request) return caller.answer(request.error());
+  caller.answer = discovery.outcomes.timing(call.principal.app, "gameServerName", std::move(caller.answer));
+  discovery.service.context.store.sync([&service = discovery.service, app = call.principal.app, key = call.key,
+                                        request = std::move(*request), caller = std::move(caller)](bool available) {
+    if (!available) return caller.answer(store::unavailable());
+    service.allocator.allocate_as_agones(app, key, request, caller);
+  });
+}
+
 void add_agones_route(RouteTable& table) {
   using namespace shape;
   const Shape error = shape_of<AgonesError>();
   const Json warnings{{"description", "A JSON list of the keys that were ignored"}, {"schema", text().json()}};
-  table.add("allocateAsAgones", "POST", "/gameserverallocation", may::kAllocate, allocate_as_agones)
+  table.add("allocateAsAgones", "POST", "/gameserverallocation", may::kAllocate, allocate_by_rest)
       .does("Agones's allocation request, for the app that the token belongs to")
       .parameter({"header", "Idempotency-Key", text().with("maxLength", kMaxIdLength), "Replays its answer for 600 s"})
       .takes(Body::unread, agones_request_shape(), optional)
@@ -160,7 +180,8 @@ void add_agones_route(RouteTable& table) {
       .responds({409, "Code 10: other requests took each server first", error})
       .responds({429, "Code 8: no server fits", error})
       .responds({500, "Code 422: it makes no sense", error})
-      .responds({503, "Code 14: try again with the same key", error});
+      .responds({503, "Code 14: try again with the same key", error})
+      .responds({504, "Code 4: three servers in a row have not loaded the match", error});
 }
 
 }  // namespace fleet::api

@@ -103,7 +103,7 @@ void add_allocation_routes(RouteTable& table) {
       .does("Start a session on a server")
       .takes(Body::foreign, allocation_request_shape())
       .answers(granted.plus({{"replayed", boolean(), required}}))
-      .refuses(409, "no_capacity")
+      .refuses(409, "no_capacity; or not_loaded, when three servers in a row have not loaded the match")
       .refuses(503, "agent_push_unavailable or store_unavailable: try again with the same key");
   table.add("getAllocation", "GET", "allocations/{allocationId}", may::kAllocate, get_allocation)
       .does("Read a running allocation")

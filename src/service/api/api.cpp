@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "net/address.h"
-#include "net/sha256.h"
+
 #include "service/api/handlers.h"
 #include "wire/evidence.h"
 
@@ -69,10 +69,13 @@ bool Api::admit_public(ApiCall& call) {
 }
 
 const Principal* Api::listed_token(const net::HttpExchange& exchange) const {
-  const std::string bearer = bearer_of(exchange);
-  const auto& tokens = discovery_.apps().tokens;
-  const auto token = bearer.empty() ? tokens.end() : tokens.find(net::sha256_hex(bearer));
-  return token == tokens.end() ? nullptr : &token->second;
+  const auto token = discovery_.apps().identify(bearer_of(exchange), exchange.peer_certificates());
+  return token ? *token : nullptr;
+}
+
+void Api::count_studios_call(const Principal& token) {
+  ++discovery_.traffic.requests[token.app][token.name];
+  admission_queue_.yield_to_studio();
 }
 
 ApiCall Api::make_call(const std::shared_ptr<net::HttpExchange>& exchange) {

@@ -12,6 +12,7 @@ class Api {
 
   void handle(const std::shared_ptr<net::HttpExchange>& exchange);
   size_t body_limit(const net::HttpExchange& exchange) const;
+  void count_studios_call(const Principal& token);  // One that has come by another port.
 
  private:
   using Lane = AdmissionQueue::Lane;

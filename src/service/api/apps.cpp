@@ -16,6 +16,10 @@ constexpr size_t kMaxApps = 1000;
 constexpr size_t kMaxTokensPerApp = 1000;
 constexpr size_t kMaxLocations = 1000;
 constexpr size_t kMaxWebhooksPerApp = 16;
+constexpr size_t kMaxCertificateFilesPerApp = 100;
+
+// Or whoever sent a certificate's own bytes as a bearer token would be its owner.
+std::string credential_for(std::string_view fingerprint) { return cat(fingerprint, " (certificate)"); }
 
 void read_token(const Field& field, const std::string& app, Apps& apps) {
   field.allow_only({"sha256", "scopes", "name"});
@@ -55,7 +59,7 @@ void read_machines(const Field& list, const std::string& app, Apps& apps) {
 
 // So that one more token in a list does not make all that follow it differ.
 Json by_name(Json app) {
-  for (const char* key : {"tokens", "webhooks", "machines"}) {
+  for (const char* key : {"tokens", "webhooks", "machines", "clientCertificates"}) {
     Json named = Json::object();
     for (const Json& item : app[key].items()) {
       const std::string& name = item["name"].text();
@@ -69,7 +73,7 @@ Json by_name(Json app) {
 
 void read_app(const Field& field, Apps& apps) {
   field.allow_only({"publicId", "tokens", "agentConfig", "webhooks", "playerTokens", "heartbeat", "publicList", "files",
-                    "machines"});
+                    "machines", "clientCertificates"});
   const std::string& id = field["publicId"].json().text();
   if (!config::is_counter_name(id)) field["publicId"].fail(config::kCounterNameRule);
   const Json& agent_config = field["agentConfig"].json();
@@ -81,6 +85,11 @@ void read_app(const Field& field, Apps& apps) {
   apps.written[id] = by_name(field.json());
   apps.file_policies[id] = files::read_policy(field["files"]);
   for (const Field& token : field["tokens"].items(kMaxTokensPerApp)) read_token(token, id, apps);
+  for (const Field& one : field["clientCertificates"].items(kMaxCertificateFilesPerApp)) {
+    one.allow_only({"name", "file"});
+    apps.certificate_files.push_back(
+        {id, one["name"].text(1, kMaxIdLength), one["file"].text(1, config::kMaxTextLength)});
+  }
   read_machines(field["machines"], id, apps);
   std::set<std::string> names;
   for (const Field& hook : field["webhooks"].items(kMaxWebhooksPerApp)) {
@@ -123,21 +132,55 @@ Result<Apps> read_apps(std::string_view text) {
   return document ? read_json(*document, read_file) : document.error();
 }
 
-Apps dev_app(std::string_view token, bool has_player_secret) {
+Result<> Apps::load_certificates() {
+  for (const CertificateFile& file : certificate_files) {
+    const auto fingerprints = authorities.add_file(file.path);
+    if (!fingerprints) return Error{cat("client certificate ", file.name, ": ", fingerprints.error().message)};
+    for (const std::string& fingerprint : *fingerprints) {
+      const Principal backend{.kind = Principal::Kind::token,
+                              .app = file.app,
+                              .name = file.name,
+                              .credential = credential_for(fingerprint),
+                              .scopes = {Scope::allocate},
+                              .is_trusted = true,
+                              .has_certificate = true};
+      const Principal& listed = tokens.emplace(backend.credential, backend).first->second;
+      if (listed.app != file.app) {
+        return Error{cat(file.path, " has a certificate that both ", listed.app, " and ", file.app,
+                         " list, so it would not say for which app a call is")};
+      }
+    }
+  }
+  return {};
+}
+
+Result<const Principal*> Apps::identify(std::string_view bearer, const net::CertificateChain& chain) const {
+  if (!bearer.empty() || chain.empty()) {
+    const auto token = bearer.empty() ? tokens.end() : tokens.find(net::sha256_hex(bearer));
+    if (token != tokens.end()) return &token->second;
+    return Error{R"(send a known token as "Authorization: Bearer TOKEN", or a client certificate)", "unauthenticated"};
+  }
+  const auto voucher = authorities.find_voucher(chain);
+  if (!voucher) return Error{voucher.error().message, "unauthenticated"};
+  return &tokens.at(credential_for(*voucher));
+}
+
+Result<Apps> dev_app(const std::string& id, std::string_view token, bool has_player_secret) {
+  if (!config::is_counter_name(id)) return Error{cat("the app's id ", config::kCounterNameRule)};
   Apps apps;
-  apps.agent_configs["dev"] = nullptr;
-  apps.file_policies["dev"] = {};
+  apps.agent_configs[id] = nullptr;
+  apps.file_policies[id] = {};
   const std::string hash = net::sha256_hex(token);
   apps.tokens[hash] = {
       .kind = Principal::Kind::token,
-      .app = "dev",
+      .app = id,
       .name = "dev",
       .credential = hash,
       .scopes = {Scope::agent, Scope::allocate, Scope::manage, Scope::deploy, Scope::node, Scope::heartbeat},
       .is_trusted = true};
-  apps.players["dev"] = {.tokens = {.anonymous = has_player_secret},
-                         .heartbeat = {.private_addresses = has_player_secret},
-                         .has_public_list = has_player_secret};
+  apps.players[id] = {.tokens = {.anonymous = has_player_secret},
+                      .heartbeat = {.private_addresses = has_player_secret},
+                      .has_public_list = has_player_secret};
   return apps;
 }
 

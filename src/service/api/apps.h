@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 
+#include "net/certificates.h"
 #include "service/files/policy.h"
 #include "service/history/webhook.h"
 #include "service/planner/machine_group.h"
@@ -27,12 +28,25 @@ struct LatencyZone {
   }
 };
 
+// A PEM file of an app's `clientCertificates`.
+struct CertificateFile {
+  std::string app;
+  std::string name;
+  std::string path;
+};
+
 // Discovery's config file.
 struct Apps {
+  Result<> load_certificates();
+  // Who has that token, or with none, that certificate. Fails with `unauthenticated`.
+  Result<const Principal*> identify(std::string_view bearer, const net::CertificateChain& chain) const;
+
   std::map<std::string, Json> agent_configs;  // For every app, by its public id.
-  std::map<std::string, Principal> tokens;    // By their SHA-256.
+  std::map<std::string, Principal> tokens;    // By their SHA-256. A client certificate is one too.
   std::vector<LatencyZone> locations;         // Sorted by id.
   std::set<std::string> location_ids;
+  std::vector<CertificateFile> certificate_files;
+  net::Authorities authorities;
   Json kubernetes;  // As it is written.
   std::vector<history::Webhook> webhooks;
   std::map<std::string, players::Settings> players;    // For every app too.
@@ -45,6 +59,6 @@ struct Apps {
 };
 
 Result<Apps> read_apps(std::string_view text);
-Apps dev_app(std::string_view token, bool has_player_secret);
+Result<Apps> dev_app(const std::string& id, std::string_view token, bool has_player_secret);
 
 }  // namespace fleet::api

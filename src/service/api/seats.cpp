@@ -112,7 +112,7 @@ ReservationId read_reservation_id(const Field& field) {
 
 int64_t available_seats(const ApiCall& call) {
   const service::Server* server = call.service.allocator.find_open_server(call.address());
-  if (server == nullptr) return 0;
+  if (server == nullptr || server->status.is_closed) return 0;
   if (!call.principal.is_player()) return server->free(config::kPlayers);
   return server->is_private() ? 0 : server->seats_for_players();
 }

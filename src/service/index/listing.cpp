@@ -117,7 +117,7 @@ const Server* pick_for_quick_join(Indexes indexes, const Selection& selection, c
       const std::tuple rank{server.status.last_resort, latency_steps, entry.players.free - entry.players.capacity,
                             entry.players.free, std::string_view(entry.id)};
       if ((best != nullptr && rank >= best_rank) || refused.contains(server.identity.id)) continue;
-      if (!server.is_trusted() && !selection.takes_untrusted) continue;
+      if (server.status.is_closed || (!server.is_trusted() && !selection.takes_untrusted)) continue;
       if (!selection.is_a_backends && server.seats_for_players() < selection.seats) continue;
       best = &server;
       best_rank = rank;

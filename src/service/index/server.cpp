@@ -82,6 +82,10 @@ bool Server::shows_match(std::string_view id) const {
   return std::ranges::any_of(status.sessions, has_id) || std::ranges::any_of(status.backfills, has_id);
 }
 
+bool Server::is_loading(std::string_view id) const {
+  return std::ranges::any_of(status.sessions, [&](const auto& one) { return one.is_loading && one.id.str() == id; });
+}
+
 const wire::HoldStatus* Server::find_hold(std::string_view id) const {
   const auto found = std::ranges::find_if(status.holds, [&](const auto& hold) { return hold.id.str() == id; });
   return found == status.holds.end() ? nullptr : &*found;

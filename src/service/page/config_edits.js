@@ -14,7 +14,7 @@ const toggle = (key, label) => field(key, label, 'json', ['true', 'false']);
 
 const SECTIONS = {
   'The SDK': [
-    field('integration profile', 'Profile', 'text', ['pingcore', 'agones']),
+    field('integration profile', 'Profile', 'text', ['pingcore', 'agones', 'gamelift', 'playfab']),
     toggle('integration requireReady', 'Wait for Ready()'),
     toggle('integration readyEndsSessions', 'Ready() ends matches'),
     toggle('integration agonesSdk', 'Serve the SDK'),

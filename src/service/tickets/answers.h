@@ -51,7 +51,7 @@ struct TicketAnswer {
         .or_null("version", self.match.endpoint.version);
     field.or_null("location", self.match.location)("matchedAt", self.match.matched_at);
     field.or_absent(about("team", "From 0"), self.match.team).or_absent("waitingFor", self.waiting_for);
-    field.or_absent("warnings", self.warnings);
+    field.or_absent(kPlayerSessionsField, self.match.player_sessions).or_absent("warnings", self.warnings);
   }
 };
 

@@ -229,6 +229,10 @@ void Matching::start(const std::string& app, const matchmaker::Match& match, con
   if (const int64_t seats = server.counter(config::kPlayers).capacity; seats < match.tickets.front()->session_size) {
     placed.too_few_seats = seats;
   }
+  RawJson context{match.context().dump()};
+  if (server.status.has_player_sessions) {
+    placed.player_sessions = wire::make_player_sessions(wire::players_in(context), context_.random);
+  }
   AllocationClaim claim{.id = id.str(),
                         .server = server.identity.id,
                         .answer = encode(placed),
@@ -238,11 +242,10 @@ void Matching::start(const std::string& app, const matchmaker::Match& match, con
       match.backfill ? match.players() : 1;
   for (const matchmaker::Ticket* ticket : match.tickets) claim.tickets.push_back(ticket->id);
 
-  RawJson context{match.context().dump()};
   wire::Request request =
-      match.backfill
-          ? wire::Request(wire::Backfill{id, match.host->joinable->session, match.players(), std::move(context)})
-          : wire::Allocate{id, claim.amounts, std::move(context), claim.is_private};
+      match.backfill ? wire::Request(wire::Backfill{id, match.host->joinable->session, match.players(),
+                                                    std::move(context), placed.player_sessions})
+                     : wire::Allocate{id, claim.amounts, std::move(context), claim.is_private, placed.player_sessions};
   Transaction writes;
   tickets_.add_claim(app, claim, writes);
   state_of(app).claiming.insert(claim.tickets.begin(), claim.tickets.end());

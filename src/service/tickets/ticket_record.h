@@ -2,6 +2,7 @@
 
 #include "service/index/server.h"
 #include "service/matchmaker/ticket.h"
+#include "wire/player_sessions.h"
 
 namespace fleet::matchmaker {
 
@@ -24,12 +25,14 @@ struct TicketMatch {
   std::vector<int64_t> teams;            // In a claim: that of each ticket.
   std::optional<Time> matched_at;        // These two are in a ticket's record.
   std::optional<int64_t> team;
+  wire::PlayerSessions player_sessions;  // In a claim, those of each ticket in turn. In a ticket's record, its own.
 
   static void fields(auto& self, auto& field) {
     Endpoint::fields(self.endpoint, field);
     field("allocationId", self.id)("backfill", self.is_backfill).or_null("location", self.location);
     field.or_absent("too_few_seats", self.too_few_seats).or_absent("teams", self.teams);
     field.or_absent("matchedAt", self.matched_at).or_absent("team", self.team);
+    field.or_absent("player_sessions", self.player_sessions);
   }
 };
 

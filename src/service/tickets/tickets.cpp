@@ -255,6 +255,8 @@ bool Tickets::add_outcome(const std::string& app, const AllocationClaim& claim, 
   if (claim.tickets.empty()) return true;
   auto match = decode<TicketMatch>(claim.answer);
   const std::vector<int64_t> teams = std::exchange(match.teams, {});
+  const wire::PlayerSessions player_sessions = std::exchange(match.player_sessions, {});
+  std::span untaken = player_sessions;
   match.matched_at = context_.now();
   std::vector<TicketRecord> present;
   for (size_t place = 0; place < claim.tickets.size(); ++place) {
@@ -264,6 +266,9 @@ bool Tickets::add_outcome(const std::string& app, const AllocationClaim& claim, 
     if (!record || record->claim != claim.id) continue;
     if (confirmed) {
       if (place < teams.size()) match.team = teams[place];
+      const auto party = untaken.first(std::min<size_t>(untaken.size(), record->ticket.party_size));
+      match.player_sessions.assign(party.begin(), party.end());
+      untaken = untaken.subspan(party.size());
       record->match = match;
       writes.append(event_for(app, "ticket.matched", *record));
     } else {

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "config/placeholders.h"
+#include "config/sdk_environment.h"
 #include "service/planner/deployment_file.h"
 #include "service/providers/kubernetes/labels.h"
 #include "service/providers/kubernetes/sidecar_rights.h"
@@ -16,6 +17,9 @@ using wire::PodTemplate;
 using wire::PortPolicy;
 
 constexpr size_t kSidecarPorts = 3;
+constexpr std::string_view kPlayFabAnnotation = "fleet-discovery/gsdk-config";
+constexpr std::string_view kPlayFabVolume = "fleet-agent-gsdk";
+constexpr std::string_view kPlayFabFile = "gsdkConfig.json";
 constexpr Seconds kUsualGrace = 1h;  // For a match on a pod that was evicted before it was marked.
 
 // Kubernetes fills in $(NAME) in a container's words and variables.
@@ -117,6 +121,9 @@ class Manifest {
                                .sdk_port = sidecar ? sidecar->http_port : usual_sdk_port_};
     for (const PodSettings::Port& port : pod_settings_.ports) known.ports.emplace_back(port.name, port.local);
     Json::Array variables = sidecar ? sdk_variables() : agents_variables();
+    for (const auto& [name, value] : introduce_sidecar()) {
+      if (!server_.env.contains(name)) variables.push_back(variable(name, value));
+    }
     for (const auto& [name, text] : server_.env) {
       const auto filled = known.fill(text);
       if (!filled) return Error{cat("env.", name, " ", filled.error().message)};
@@ -204,6 +211,7 @@ class Manifest {
           .set("agones.dev/gameserver", start_request_.role.server);
       metadata.at("annotations").set("agones.dev/container", pod_.container);
     }
+    if (!playfab_settings_.empty()) metadata.at("annotations").set(kPlayFabAnnotation, playfab_settings_);
     return {{"apiVersion", "v1"}, {"kind", "Pod"}, {"metadata", metadata}, {"spec", spec_}};
   }
 
@@ -268,6 +276,31 @@ class Manifest {
             variable("AGONES_SDK_GRPC_PORT", cat(sidecar ? sidecar->grpc_port : config_.integration.grpc_port))};
   }
 
+  // To the SDK of another host, whose game may start before the sidecar has written anything.
+  wire::Meta introduce_sidecar() {
+    const auto& sidecar = pod_settings_.sidecar;
+    const std::string& server = start_request_.role.server.str();
+    if (!sidecar || !config_.is_led_by_host()) return {};
+    if (config_.is_gamelift()) {
+      return config::gamelift_variables(sidecar->grpc_port, config_.integration.gamelift.tls,
+                                        config::kUsualGameLiftToken, server);
+    }
+    config::PlayFabHost host{.sdk_port = sidecar->http_port,
+                             .server = server,
+                             .version = server_.version,
+                             .meta = pod_settings_.meta,
+                             .log_folder = "logs/"};
+    for (const auto& [name, outer, local] : pod_settings_.ports) host.ports.push_back({name, outer, local});
+    playfab_settings_ = host.settings_file().dump();
+    const Json file{{"path", kPlayFabFile},
+                    {"fieldRef", {{"fieldPath", cat("metadata.annotations['", kPlayFabAnnotation, "']")}}}};
+    spec_.at("volumes").push({{"name", kPlayFabVolume}, {"downwardAPI", {{"items", Json::array().push(file)}}}});
+    container(pod_.container)
+        .at("volumeMounts")
+        .push({{"name", kPlayFabVolume}, {"mountPath", cat("/", kPlayFabVolume)}});
+    return host.variables(cat("/", kPlayFabVolume, "/", kPlayFabFile));
+  }
+
   Json::Array agents_variables() const {
     Json::Array variables{
         variable(PodSettings::kVariable, to_json(pod_settings_).dump()),
@@ -313,6 +346,7 @@ class Manifest {
   Json::Array containers_;
   PodSettings pod_settings_;
   std::optional<uint16_t> usual_sdk_port_;
+  std::string playfab_settings_;
 };
 
 }  // namespace

@@ -1,10 +1,10 @@
-#include "sdk_grpc/protobuf.h"
+#include "grpc/protobuf.h"
 
 #include <protozero/pbf_reader.hpp>
 
 #include "base/text.h"
 
-namespace fleet::sdk_grpc {
+namespace fleet::grpc {
 
 using protozero::pbf_reader;
 using protozero::pbf_wire_type;
@@ -47,20 +47,32 @@ std::string Reader::checked(std::string_view text) const {
 
 std::string Reader::text(uint32_t field) const { return checked(last_bytes(field).value_or("")); }
 
-std::vector<std::string> Reader::texts(uint32_t field, size_t max_count) const {
-  std::vector<std::string> values;
+std::vector<std::string_view> Reader::all_bytes(uint32_t field, size_t max_count) const {
+  std::vector<std::string_view> values;
   each(field, pbf_wire_type::length_delimited, [&](pbf_reader& reader) {
-    std::string value = checked(reader.get_string());
-    if (values.size() < max_count) return values.push_back(std::move(value));
+    const protozero::data_view view = reader.get_view();
+    if (values.size() < max_count) return values.push_back({view.data(), view.size()});
     if (!error_) error_ = Error{cat("a repeated field may have at most ", max_count, " entries")};
   });
+  return values;
+}
+
+std::vector<std::string> Reader::texts(uint32_t field, size_t max_count) const {
+  std::vector<std::string> values;
+  for (const std::string_view bytes : all_bytes(field, max_count)) values.push_back(checked(bytes));
+  return values;
+}
+
+std::vector<Reader> Reader::messages(uint32_t field, size_t max_count) const {
+  std::vector<Reader> values;
+  for (const std::string_view bytes : all_bytes(field, max_count)) values.emplace_back(bytes, error_);
   return values;
 }
 
 Reader Reader::message(uint32_t field) const { return {last_bytes(field).value_or(""), error_}; }
 
 std::optional<int64_t> Reader::wrapped_integer(uint32_t field) const {
-  if (!last_bytes(field)) return std::nullopt;
+  if (!has(field)) return std::nullopt;
   return message(field).integer(1);
 }
 
@@ -89,4 +101,4 @@ Writer& Writer::message(uint32_t field, const Writer& inner) {
   return *this;
 }
 
-}  // namespace fleet::sdk_grpc
+}  // namespace fleet::grpc

@@ -1,16 +1,17 @@
-#include "sdk_grpc/server.h"
+#include "grpc/server.h"
 
 #include <sys/socket.h>
 #include <algorithm>
 
-namespace fleet::sdk_grpc {
+#include "base/text.h"
+
+namespace fleet::grpc {
 
 namespace {
 
 constexpr size_t kBytesPerTurn = 16 << 10;  // Each way, so that no client keeps the loop.
 constexpr std::string_view kAnswerToHttp1 =
-    "HTTP/1.1 505 HTTP Version Not Supported\r\nConnection: close\r\n\r\n"
-    "This port speaks gRPC. The REST API is on the port in AGONES_SDK_HTTP_PORT.\n";
+    "HTTP/1.1 505 HTTP Version Not Supported\r\nConnection: close\r\n\r\nThis port speaks gRPC. ";
 
 ssize_t send_now(const io::Fd& socket, std::string_view bytes) {
   return send(socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -18,10 +19,26 @@ ssize_t send_now(const io::Fd& socket, std::string_view bytes) {
 
 }  // namespace
 
-Result<std::unique_ptr<Server>> Server::open(Host host, const HostPort& address, size_t max_connections) {
-  auto server = std::make_unique<Server>(std::move(host), max_connections);
-  auto listener = net::Listener::open(server->host_.loop, address,
-                                      [self = server.get()](io::Fd socket) { self->accept(std::move(socket)); });
+Result<> Server::Client::receive(std::string_view bytes) {
+  if (!tls) return session.receive(bytes);
+  const Result<std::string> plain = tls->decrypt(bytes);
+  if (!plain) return plain.error();
+  if (tls->is_open() && session.client_certificates.empty()) session.client_certificates = tls->peer_certificates();
+  return session.receive(*plain);
+}
+
+void Server::Client::fill_unsent() {
+  if (!tls) return session.write_to(unsent, kBytesPerTurn);
+  std::string plain;
+  if (tls->is_open()) session.write_to(plain, kBytesPerTurn - std::min(kBytesPerTurn, unsent.size()));
+  tls->encrypt(plain, unsent);
+}
+
+Result<std::unique_ptr<Server>> Server::open(io::Loop& loop, Service service, const HostPort& address,
+                                             size_t max_connections) {
+  auto server = std::make_unique<Server>(loop, std::move(service), max_connections);
+  auto listener =
+      net::Listener::open(loop, address, [self = server.get()](io::Fd socket) { self->accept(std::move(socket)); });
   if (!listener) return listener.error();
   server->listener_ = std::move(*listener);
   return server;
@@ -29,7 +46,7 @@ Result<std::unique_ptr<Server>> Server::open(Host host, const HostPort& address,
 
 bool Server::make_room() {
   const auto idle_since = [](const auto& entry) {
-    return entry.second.session.lasting() > 0 ? kNever : entry.second.heard_at;
+    return entry.second.session.is_busy() ? kNever : entry.second.heard_at;
   };
   const auto idlest = std::ranges::min_element(clients_, {}, idle_since);
   const bool found = idlest != clients_.end() && idle_since(*idlest) != kNever;
@@ -45,7 +62,7 @@ void Server::accept(io::Fd socket) {
   constexpr int kSendBuffer = 128 << 10;
   setsockopt(socket.get(), SOL_SOCKET, SO_SNDBUF, &kSendBuffer, sizeof kSendBuffer);
   const uint64_t id = ++last_id_;
-  Client& client = clients_.try_emplace(id, std::move(socket), host_, [this, id] { flush(id); }).first->second;
+  Client& client = clients_.try_emplace(id, std::move(socket), *this, [this, id] { flush(id); }).first->second;
   client.watch.when_readable([this, id] { read(id); });
 }
 
@@ -59,10 +76,13 @@ void Server::read(uint64_t id) {
     return;
   }
   client.heard_at = io::now();
-  const Result<> taken = client.session.receive({bytes.data(), static_cast<size_t>(std::max<ssize_t>(count, 0))});
+  const Result<> taken = client.receive({bytes.data(), static_cast<size_t>(std::max<ssize_t>(count, 0))});
   if (!taken) {
     broken_.warn(io::now(), "closing a connection to the gRPC port: ", taken.error().message);
-    if (taken.error().code == "not_http2") send_now(client.socket, kAnswerToHttp1);
+    const std::string farewell =
+        taken.error().code == "not_http2" ? cat(kAnswerToHttp1, service_.where_rest_is, "\n") : "";
+    if (client.tls) client.tls->encrypt(farewell, client.unsent);  // Or TLS's own alert.
+    send_now(client.socket, client.tls ? client.unsent : farewell);
     clients_.erase(id);
   } else if (flush(id)) {
     client.watch.when_readable([this, id] { read(id); });
@@ -71,7 +91,7 @@ void Server::read(uint64_t id) {
 
 bool Server::flush(uint64_t id) {
   Client& client = clients_.at(id);
-  client.session.write_to(client.unsent, kBytesPerTurn);
+  client.fill_unsent();
   const bool has_more = client.unsent.size() >= kBytesPerTurn;
   const ssize_t sent = client.unsent.empty() ? 0 : send_now(client.socket, client.unsent);
   // If it has left, what it sent first, such as a Shutdown, is still to be read.
@@ -93,4 +113,4 @@ void Server::fence() {
   for (auto& [id, client] : clients_) client.session.fence();
 }
 
-}  // namespace fleet::sdk_grpc
+}  // namespace fleet::grpc

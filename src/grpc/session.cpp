@@ -1,12 +1,11 @@
-#include "sdk_grpc/session.h"
+#include "grpc/session.h"
 
 #include <nghttp2/nghttp2.h>
 #include <algorithm>
 
 #include "base/text.h"
-#include "sdk/status.h"
 
-namespace fleet::sdk_grpc {
+namespace fleet::grpc {
 
 namespace {
 
@@ -19,7 +18,7 @@ nghttp2_nv header(std::string_view name, std::string_view value) {
   return {bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE};
 }
 
-// Clients limit their headers to 8 KiB, and a message may quote what the game sent.
+// Clients limit their headers to 8 KiB, and a message may quote what it sent.
 std::string status_text(std::string_view message) {
   constexpr size_t kMaxCharacters = 400;
   std::string text;
@@ -43,12 +42,12 @@ struct Session::Callbacks {
                         const uint8_t* value, size_t value_size, uint8_t /*flags*/, void* self) {
     Stream* stream = of(self).find(frame->hd.stream_id);
     if (stream == nullptr || frame->headers.cat != NGHTTP2_HCAT_REQUEST) return 0;
+    const std::string_view key = as_text(name, name_size);
     const std::string_view text = as_text(value, value_size);
-    if (as_text(name, name_size) == "content-type") stream->is_grpc = text.starts_with(kContentType);
-    if (as_text(name, name_size) == ":path") {
-      const auto method = std::ranges::find(methods(), text, &Method::path);
-      if (method != methods().end()) stream->rpc.method = &*method;
-    }
+    if (key == "content-type") stream->head.is_grpc = text.starts_with(kContentType);
+    if (key == ":path") stream->head.path = text;
+    if (key == "authorization") stream->head.authorization = text;
+    if (key == "idempotency-key") stream->head.idempotency_key = text;
     return 0;
   }
 
@@ -64,34 +63,36 @@ struct Session::Callbacks {
     Stream* stream = type == NGHTTP2_HEADERS || type == NGHTTP2_DATA ? session.find(id) : nullptr;
     if (stream == nullptr) return 0;
     if (type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
-      session.host_.count_call();
       if (const Result<> admitted = session.admit(*stream); !admitted) session.refuse(id, *stream, admitted.error());
     }
-    if ((flags & NGHTTP2_FLAG_END_STREAM) != 0 && !stream->is_refused) session.finish(id, *stream);
+    if ((flags & NGHTTP2_FLAG_END_STREAM) != 0 && stream->rpc) session.finish(id, *stream);
     return 0;
   }
 
   static int closed(nghttp2_session* /*http2*/, int32_t id, uint32_t /*code*/, void* self) {
     const auto gone = of(self).streams_.extract(id);
-    Task task = gone ? gone.mapped().rpc.take_after_sending() : nullptr;
+    Task task = gone && gone.mapped().rpc ? std::move(gone.mapped().rpc->after_sending) : nullptr;
     // Only Shutdown has a task for after sending, so one such task is enough.
     if (task) of(self).after_sending_ = std::move(task);
     return 0;
   }
 
   static ssize_t read_answer(nghttp2_session* http2, int32_t id, uint8_t* out, size_t size, uint32_t* flags,
-                             nghttp2_data_source* source, void* /*self*/) {
+                             nghttp2_data_source* source, void* self) {
     Rpc& rpc = *static_cast<Rpc*>(source->ptr);
     const size_t count = rpc.read_answer({out, size});
     if (!rpc.is_answered()) return count > 0 ? static_cast<ssize_t>(count) : ssize_t{NGHTTP2_ERR_DEFERRED};
     *flags |= NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
-    const nghttp2_nv status = header("grpc-status", "0");
-    nghttp2_submit_trailer(http2, id, &status, 1);
+    const std::optional<Error>& failure = rpc.failure();
+    const std::string code = failure ? cat(of(self).service_.code_of(*failure)) : "0";
+    const std::string text = failure ? status_text(failure->message) : "";
+    const std::array trailers = {header("grpc-status", code), header("grpc-message", text)};
+    nghttp2_submit_trailer(http2, id, trailers.data(), failure ? 2 : 1);
     return static_cast<ssize_t>(count);
   }
 };
 
-Session::Session(const Host& host, Task woken) : host_(host), woken_(std::move(woken)) {
+Session::Session(const Service& service, Task woken) : service_(service), woken_(std::move(woken)) {
   nghttp2_session_callbacks* callbacks = nullptr;
   nghttp2_session_callbacks_new(&callbacks);
   nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, Callbacks::began);
@@ -114,7 +115,9 @@ Session::~Session() { nghttp2_session_del(http2_); }
 
 Result<> Session::receive(std::string_view bytes) {
   constexpr size_t kMaxQueuedFrames = 16 * kMaxStreams;
+  is_receiving_ = true;
   const ssize_t taken = nghttp2_session_mem_recv(http2_, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+  is_receiving_ = false;
   if (taken < 0) {
     return Error{nghttp2_strerror(static_cast<int>(taken)),
                  taken == NGHTTP2_ERR_BAD_CLIENT_MAGIC ? "not_http2" : ErrorCode()};
@@ -137,9 +140,8 @@ void Session::all_sent() {
 }
 
 void Session::fence() {
-  // A ping is a call of its own, whenever its stream began.
-  for (auto& [id, stream] : streams_) {
-    stream.is_stale = stream.rpc.method == nullptr || stream.rpc.method->shape != Shape::pings;
+  for (const auto& [id, stream] : streams_) {
+    if (stream.rpc) stream.rpc->fence();
   }
 }
 
@@ -148,10 +150,14 @@ bool Session::is_over() const {
 }
 
 size_t Session::lasting() const {
-  return std::ranges::count_if(streams_, [](const auto& entry) {
-    const Method* method = entry.second.rpc.method;
-    return method != nullptr && method->shape != Shape::unary && !entry.second.is_refused;
-  });
+  return std::ranges::count_if(
+      streams_, [](const auto& entry) { return entry.second.rpc && entry.second.rpc->shape() != Rpc::Shape::unary; });
+}
+
+bool Session::is_busy() const {
+  return lasting() > 0 || std::ranges::any_of(streams_, [](const auto& entry) {
+           return entry.second.rpc && entry.second.rpc->is_at_work();
+         });
 }
 
 Session::Stream* Session::find(int32_t id) {
@@ -159,22 +165,21 @@ Session::Stream* Session::find(int32_t id) {
   return found == streams_.end() ? nullptr : &found->second;
 }
 
-sdk::Call Session::call_for(const Stream& stream) const {
-  return {host_.access, host_.watchers, [&stream] { return stream.is_stale; }};
-}
-
-Result<> Session::admit(const Stream& stream) const {
-  if (!stream.is_grpc) return Error{cat("the content-type must be ", kContentType)};
-  if (stream.rpc.method == nullptr) return Error{"the SDK has no such method", "unimplemented"};
-  if (stream.rpc.method->shape != Shape::unary && lasting() > kMaxLasting) {
+Result<> Session::admit(Stream& stream) {
+  const Head head = std::exchange(stream.head, {.is_grpc = stream.head.is_grpc});
+  if (!head.is_grpc) return Error{cat("the content-type must be ", kContentType)};
+  auto rpc = service_.open(head, client_certificates);
+  if (!rpc) return rpc.error();
+  if ((*rpc)->shape() != Rpc::Shape::unary && lasting() >= kMaxLasting) {
     return Error{cat("this connection has ", kMaxLasting, " watches and health streams already"), "full"};
   }
+  stream.rpc = std::move(*rpc);
   return {};
 }
 
 Result<> Session::check_room() const {
   size_t held = 0;
-  for (const auto& [id, stream] : streams_) held += stream.rpc.held_bytes();
+  for (const auto& [id, stream] : streams_) held += stream.rpc ? stream.rpc->held_bytes() : 0;
   if (held <= kMaxHeldBytes) return {};
   return Error{cat("this connection has ", kMaxHeldBytes >> 20, " MiB of unfinished requests and unread answers"),
                "full"};
@@ -182,48 +187,43 @@ Result<> Session::check_room() const {
 
 void Session::take(int32_t id, std::string_view bytes) {
   Stream* stream = find(id);
-  if (stream == nullptr || stream->is_refused) return;
-  Result<> taken = stream->rpc.receive(call_for(*stream), bytes);
+  if (stream == nullptr || !stream->rpc) return;
+  Result<> taken = stream->rpc->receive(bytes);
   // A ping leaves nothing behind, so it counts however full the connection is.
-  if (taken && stream->rpc.held_bytes() > Rpc::kPrefixBytes) taken = check_room();
+  if (taken && stream->rpc->held_bytes() > Rpc::kPrefixBytes) taken = check_room();
   if (!taken) refuse(id, *stream, taken.error());
 }
 
 void Session::finish(int32_t id, Stream& stream) {
   Result<> finished = check_room();
-  if (finished) finished = stream.rpc.finish(call_for(stream));
+  if (finished) finished = stream.rpc->finish();
   if (!finished) return refuse(id, stream, finished.error());
   const std::array headers = {header(":status", "200"), header("content-type", kContentType)};
-  const nghttp2_data_provider answer{{.ptr = &stream.rpc}, Callbacks::read_answer};
+  const nghttp2_data_provider answer{{.ptr = stream.rpc.get()}, Callbacks::read_answer};
   nghttp2_submit_response(http2_, id, headers.data(), headers.size(), &answer);
-  if (stream.rpc.watcher() == nullptr) return;
-  stream.wake.emplace(host_.loop, stream.rpc.watcher()->wake_fd());
-  follow(id, stream);
+  stream.rpc->on_news = [this, id](Rpc::News news) { hear(id, news); };
 }
 
 void Session::refuse(int32_t id, Stream& stream, const Error& error) {
-  stream.is_refused = true;
-  stream.rpc = {};
-  const std::string code = cat(static_cast<int>(sdk::status_of(error, call_for(stream).profile()).grpc));
+  stream.rpc.reset();
+  const std::string code = cat(service_.code_of(error));
   const std::string text = status_text(error.message);
-  const std::array headers = {header(":status", stream.is_grpc ? "200" : "415"), header("content-type", kContentType),
-                              header("grpc-status", code), header("grpc-message", text)};
+  const std::array headers = {header(":status", stream.head.is_grpc ? "200" : "415"),
+                              header("content-type", kContentType), header("grpc-status", code),
+                              header("grpc-message", text)};
   nghttp2_submit_response(http2_, id, headers.data(), headers.size(), nullptr);
 }
 
-void Session::follow(int32_t id, Stream& stream) {
-  stream.wake->when_readable([this, id, &stream] {
-    stream.rpc.watcher()->clear_wake();
-    if (stream.rpc.watcher()->is_cut_off()) {
-      // The stream is reset, since trailers would wait behind unread data. Clients report RESOURCE_EXHAUSTED.
-      nghttp2_submit_rst_stream(http2_, NGHTTP2_FLAG_NONE, id, NGHTTP2_ENHANCE_YOUR_CALM);
-    } else {
-      nghttp2_session_resume_data(http2_, id);
-      follow(id, stream);
-    }
-    const Task woken = woken_;
-    woken();
-  });
+void Session::hear(int32_t id, Rpc::News news) {
+  if (news == Rpc::News::cut_off) {
+    // The stream is reset, since trailers would wait behind unread data. Clients report RESOURCE_EXHAUSTED.
+    nghttp2_submit_rst_stream(http2_, NGHTTP2_FLAG_NONE, id, NGHTTP2_ENHANCE_YOUR_CALM);
+  } else {
+    nghttp2_session_resume_data(http2_, id);
+  }
+  if (is_receiving_) return;  // One call has answered another. Whoever gave us the input writes next.
+  const Task woken = woken_;
+  woken();
 }
 
-}  // namespace fleet::sdk_grpc
+}  // namespace fleet::grpc

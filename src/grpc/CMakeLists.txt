@@ -1,0 +1,2 @@
+fleet_library(grpc fleet_net third::nghttp2)
+fleet_optimise(fleet_grpc 2)

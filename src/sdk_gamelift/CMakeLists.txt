@@ -1,0 +1,1 @@
+fleet_library(sdk_gamelift fleet_sdk fleet_net)

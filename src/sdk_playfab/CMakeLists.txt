@@ -1,0 +1,1 @@
+fleet_library(sdk_playfab fleet_sdk_http)
