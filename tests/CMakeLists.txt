@@ -12,8 +12,11 @@ file(GLOB unit_tests CONFIGURE_DEPENDS */*_test.cpp)
 fleet_program(unit-tests SOURCES ${unit_tests}
               USES test_support fleet_chunks fleet_evidence fleet_files fleet_process fleet_rcon fleet_kubernetes fleet_nodes fleet_recycle GTest::gtest_main)
 fleet_optimise(unit-tests 0) # They compile in a third of the time.
-add_test(NAME unit COMMAND unit-tests --gtest_brief=1)
-set_tests_properties(unit PROPERTIES COST 1) # The longest under a sanitizer, so it starts first.
+# In shards, since under a sanitizer the whole would come near a test's time limit.
+foreach(shard RANGE 3)
+  add_test(NAME unit_${shard} COMMAND unit-tests --gtest_brief=1)
+  set_tests_properties(unit_${shard} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}" COST 1)
+endforeach()
 
 # e2e/stores.test.js runs this, beside a real Redis.
 fleet_program(store-conformance SOURCES store/conformance.cpp store/backends.cpp USES test_support GTest::gtest_main)

@@ -89,6 +89,13 @@ test('dev --sdk-port runs no game, so that one in an editor can take a match', a
   await editor.shows(/draining\/booting +0\/16 +0\/1/);
 });
 
+test('dev --app names its app, for clients and for the other commands', async (t) => {
+  const named = await startDev(t, ['--app', 'dscp_arena', '--', program('example-game')]);
+  await named.shows(/gs-1 +ready/);
+  const list = await (await fetch(new URL('/v1/apps/dscp_arena/servers', named.page))).json();
+  assert.equal(list.servers[0].serverId, 'gs-1');
+});
+
 test('dev ends with status 1 and the cause when its game cannot start', async (t) => {
   const broken = await startDev(t, ['--', './no-such-game']);
   assert.equal(await broken.exit, 1);

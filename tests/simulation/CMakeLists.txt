@@ -7,11 +7,13 @@ fleet_optimise(simulation_parts s)
 fleet_program(simulate USES simulation_parts)
 if(FLEET_SANITIZE)
   add_test(NAME simulation COMMAND simulate matches 1 20)
+  add_test(NAME simulation_of_loads COMMAND simulate loads 1 10)
   add_test(NAME simulation_of_deployments COMMAND simulate deployments 1 20)
   add_test(NAME simulation_of_machines COMMAND simulate machines 1 10)
   return()
 endif()
 add_test(NAME simulation COMMAND simulate matches 1 1000)
+add_test(NAME simulation_of_loads COMMAND simulate loads 1 300)
 add_test(NAME simulation_of_deployments COMMAND simulate deployments 1 1000)
 add_test(NAME simulation_of_machines COMMAND simulate machines 1 500)
 
@@ -72,6 +74,9 @@ plant_bug(neighbours_go_unasked service/instances/roll_call.cpp "if (is_asked(*s
 plant_bug(index_decides_places session/server_selection.cpp "!request.selector.admits(now)" "false" "no list has")
 plant_bug(joins_in_doubt service/allocation/allocator_agones.cpp "!claims_.is_in_doubt({app, server.identity.id}, session.id)"
           "true" "sent to a match that was ended")
+
+set(world loads)
+plant_bug(loading_is_granted service/allocation/allocation_claims.cpp " && !server->is_loading(claim.id)" "" "is not loaded")
 
 set(world deployments)
 plant_bug(leaving_is_stopping node/core/slots.cpp "if (how == Stop::when_idle)" "if (false)"

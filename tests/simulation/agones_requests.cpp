@@ -36,6 +36,8 @@ void MatchSimulation::hear_of_place(const std::string& name, const Json& answer)
   require(place != places_.end(), name + " was told of a place that it was not given");
   if (place == places_.end() || std::exchange(place->second.told, true)) return;
   ++totals_.places;
+  const auto is_unloaded = [this](const std::string& session) { return unloaded_.contains(session); };
+  require(!std::ranges::all_of(place->second.sessions, is_unloaded), name + " was told of a match that is not loaded");
   if (place->second.started_one) told_.insert(place->second.sessions.back());
 }
 

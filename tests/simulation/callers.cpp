@@ -40,6 +40,7 @@ void MatchSimulation::tell(const std::string& name, const Json& answer) {
   require(granted_.contains(id) && granted_[id].find(Json(name).dump()) != std::string::npos,
           name + " was told of a match that no game has for it");
   require(!ended_from_outside_.contains(id), name + " was told of a match that had been ended from outside");
+  require(!unloaded_.contains(id), name + " was told of a match that is not loaded");
   if (told_.insert(id).second) ++(answer["backfill"].is_true() ? totals_.backfills : totals_.matches);
 }
 

@@ -20,6 +20,10 @@ void MatchSimulation::start_container(size_t slot) {
   // Half follow Agones's rules, so as to reserve themselves, but play as the others do.
   if (random_.one_in(2)) config.integration.profile = config::Profile::agones;
   config.integration.ready_ends_sessions = false;
+  if (games_load_) {
+    config.integration.require_loaded = true;
+    config.integration.load_timeout = Seconds(random_.between(3, 20));
+  }
   config.health.check = config::Check::process;
   config.stop.wait_for_sessions = Seconds(random_.between(0, 60));
   if (random_.one_in(2)) config.recycle.empty = Seconds(random_.between(1, 15));
@@ -62,6 +66,7 @@ void MatchSimulation::play(Container& container) {
     game.mark_integrated();
     game.ready();
     count_players(container, game);
+    if (games_load_) load_matches(game);
     const session::Ledger& ledger = game.ledger();
     if (!calm_ && ledger.sessions().empty() && random_.one_in(20)) game.reserve_self(random_.between(0, 2));
     if (!calm_ && random_.one_in(10)) {
@@ -85,6 +90,14 @@ void MatchSimulation::play(Container& container) {
     }
   });
   container.acts_itself = false;
+}
+
+void MatchSimulation::load_matches(Server& game) {
+  for (const session::Session& one : game.ledger().sessions()) {
+    if (!one.is_loading() || !(calm_ || random_.one_in(3))) continue;
+    require(static_cast<bool>(game.loaded(one.id)), one.id.str() + " could not be loaded");
+    unloaded_.erase(one.id.str());
+  }
 }
 
 // Players come to a match or a seat that they were given, and leave when they like.

@@ -1,6 +1,6 @@
 // Whoever chooses a silent server gets another within 10 s, while faults go on. That takes two things: the first claim
 // ends in time, and the second is not on a server that was silent all along. Trouble of Discovery's own may make the
-// answer a 503, but no later.
+// answer a 503, but no later. The time that a game takes to load is not counted, so worlds with loads are not timed.
 
 #include "base/text.h"
 #include "simulation/match_simulation.h"
@@ -16,7 +16,7 @@ constexpr Millis kLongestCall = 10s;
 }  // namespace
 
 void MatchSimulation::watch_claim(const std::string& key, const store::Record& record) {
-  if (!key.starts_with("attempt/")) return;
+  if (games_load_ || !key.starts_with("attempt/")) return;
   const auto claim = decode<service::AllocationClaim>(record.value.empty() ? Json() : *Json::parse(record.value));
   if (record.value.empty() || claim.is_confirmed) {
     claims_[key].until = world_.now();
@@ -56,6 +56,7 @@ void MatchSimulation::check_wait(const std::string& key) {
 
 // For a call that `instance` takes now. Only its own death or pause is an excuse.
 service::Answered MatchSimulation::in_time(const Instance& instance, service::Answered answered) {
+  if (games_load_) return answered;
   const auto is_answered = std::make_shared<bool>(false);
   world_.after(kLongestCall, instance.process.guard([this, &instance, is_answered, since = world_.now()] {
     require(*is_answered || instance.process.paused_until() > since, "a call was not answered within 10 s");

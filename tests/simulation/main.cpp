@@ -1,4 +1,4 @@
-// simulate matches|deployments|machines FIRST_SEED COUNT|trace
+// simulate matches|loads|deployments|machines FIRST_SEED COUNT|trace
 
 #include <iostream>
 
@@ -27,13 +27,15 @@ int run(int64_t first, int64_t count, auto... options) {
 
 int main(int argc, char** argv) {
   const std::string_view which = argc == 4 ? argv[1] : "";
-  if (which != "matches" && which != "deployments" && which != "machines") {
-    std::cerr << "usage: simulate matches|deployments|machines FIRST_SEED COUNT|trace\n";
+  if (which != "matches" && which != "loads" && which != "deployments" && which != "machines") {
+    std::cerr << "usage: simulate matches|loads|deployments|machines FIRST_SEED COUNT|trace\n";
     return 2;
   }
   test::Backend::is_traced = std::string_view(argv[3]) == "trace";
   const int64_t first = parse_integer(argv[2]).value_or(1);
   const int64_t count = parse_integer(argv[3]).value_or(1);
-  if (which == "matches") return run<test::MatchSimulation, test::Totals>(first, count);
+  if (which == "matches" || which == "loads") {
+    return run<test::MatchSimulation, test::Totals>(first, count, which == "loads");
+  }
   return run<test::DeploymentSimulation, test::DeploymentSimulation::Totals>(first, count, which == "machines");
 }

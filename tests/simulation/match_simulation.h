@@ -56,7 +56,9 @@ struct Totals {
 // A fleet under faults, from one seed. It is checked after every step of an agent and every answer to a caller.
 class MatchSimulation : Backend {
  public:
-  MatchSimulation(uint64_t seed, Totals& totals) : Backend(seed), totals_(totals) {
+  // With `games_load`, a game takes its time to say that it has loaded a match, and may never do so.
+  MatchSimulation(uint64_t seed, Totals& totals, bool games_load)
+      : Backend(seed), totals_(totals), games_load_(games_load) {
     snapshots_ = {.long_outage = service::AllocationClaims::kAbandonAfter, .may_outlast_every_instance = true};
     committed_ = std::bind_front(&MatchSimulation::watch_claim, this);
   }
@@ -92,6 +94,7 @@ class MatchSimulation : Backend {
   void start_container(size_t slot);
   void dial(Container& container, const std::function<void(Dialled)>& done);
   void play(Container& container);
+  void load_matches(session::Server& game);
   void count_players(Container& container, session::Server& game);
 
   // promises.cpp
@@ -124,6 +127,7 @@ class MatchSimulation : Backend {
   void tell(const std::string& name, const Json& answer);
 
   Totals& totals_;
+  const bool games_load_;
   std::vector<std::unique_ptr<Container>> containers_;
 
   Time paused_at_;  // When an instance last was, and the store had all that it had sent.
@@ -134,6 +138,7 @@ class MatchSimulation : Backend {
   std::map<std::string, std::string> match_of_;     // By key or ticket.
   std::set<std::string> cancelled_;
   std::set<std::string> told_;
+  std::set<std::string> unloaded_;
   std::map<std::string, std::string> granted_;  // With the context that the game got.
   std::set<std::string> ended_from_outside_;
   std::map<std::string, std::string> run_of_session_;  // Which run of an agent had it.

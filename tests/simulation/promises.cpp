@@ -54,6 +54,7 @@ void MatchSimulation::watch_step(Container& container, Server& server, const Ser
   const auto after = matches_of(server);
   for (const session::Session& one : server.ledger().sessions()) {
     run_of_session_.try_emplace(one.id.str(), server.setup().instance_id);
+    if (one.is_loading()) unloaded_.insert(one.id.str());
   }
 
   const bool has_granted = after.size() > before.size() || server.ledger().holds().size() > holds_before;
