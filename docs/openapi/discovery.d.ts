@@ -2677,7 +2677,7 @@ export interface operations {
                     };
                 };
             };
-            /** @description already_matched */
+            /** @description already_matched; or being_placed, while a server loads its match */
             409: {
                 headers: {
                     [name: string]: unknown;

@@ -74,7 +74,7 @@ Result<> Agent::open_grpc(uint16_t port) {
   return {};
 }
 
-// Its token keeps the neighbours off.
+// Where we start the game, its token keeps the neighbours off. Elsewhere it is as open as the SDK's other port.
 Result<> Agent::open_gamelift(uint16_t port, bool has_tls) {
   sdk_gamelift::Endpoint::Host host{
       .loop = loop_, .access = server_.access, .watchers = watchers_, .count_call = [this] {

@@ -23,6 +23,11 @@ Result<wire::Meta> Agent::introduce_playfab() {
                            .version = settings_.setup.identity.version,
                            .meta = settings_.setup.meta,
                            .log_folder = std::filesystem::absolute(root / "logs/", ignored)};
+  // The C++ SDK makes the folder itself, and then writes its first log elsewhere.
+  if (settings_.setup.wraps_game && mkdir(host.log_folder.c_str(), ACCESSPERMS) == 0) {
+    const auto id_or_ours = [](std::optional<int64_t> id) { return static_cast<id_t>(id.value_or(-1)); };
+    std::ignore = lchown((root / "logs").c_str(), id_or_ours(config_.game.uid), id_or_ours(config_.game.gid));
+  }
   server_.access.look([&](const session::Server& server) { host.address = server.view()->address; });
   for (const auto& [name, local] : settings_.local.ports) {
     host.ports.push_back({name, settings_.setup.identity.ports[host.ports.size()].port, local});

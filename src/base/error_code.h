@@ -20,7 +20,7 @@ inline constexpr auto kErrorCodes = std::to_array<std::string_view>(
      "retiring", "seats_exceed_capacity", "seats_unavailable", "server_not_in_session", "too_many_open_seats",
      "too_many_reservations", "ttl_too_long", "unknown_allocation",
      // Of tickets.
-     "already_matched", "invalid_ticket_id", "max_latency_without_map", "min_session_below_party",
+     "already_matched", "being_placed", "invalid_ticket_id", "max_latency_without_map", "min_session_below_party",
      "min_session_too_large", "no_location_within_ceiling", "party_fills_session_for_player", "party_too_large",
      "party_too_large_for_player", "relax_after_too_long", "relaxation_incomplete", "rule_without_attribute",
      "session_too_small_for_player", "ticket_id_taken", "too_many_attributes", "too_many_latency_entries",

@@ -56,7 +56,7 @@ struct Integration {
   std::optional<bool> require_ready;
   std::optional<bool> ready_ends_sessions;
   std::optional<bool> require_loaded;
-  std::optional<Seconds> load_timeout;
+  Seconds load_timeout = 60s;
   GameLift gamelift;
   Rcon rcon;
   bool operator==(const Integration&) const = default;
@@ -240,8 +240,7 @@ struct Config {
   bool is_led_by_host() const { return is_gamelift() || is_playfab(); }
   bool requires_ready() const { return integration.require_ready.value_or(has_sdk()); }
   bool requires_loaded() const { return integration.require_loaded.value_or(is_led_by_host()); }
-  // PlayFab's SDK answers by itself, before the game has loaded anything.
-  Seconds load_timeout() const { return integration.load_timeout.value_or(is_playfab() ? 15s : 60s); }
+
   bool ready_ends_sessions() const { return integration.ready_ends_sessions.value_or(is_agones()); }
   Check health_check() const { return health.check.value_or(has_sdk() ? Check::sdk : Check::process); }
   // GameLift's SDKs beat every 50 to 70 s.

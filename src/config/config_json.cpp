@@ -42,7 +42,7 @@ Json to_json(const Config& config) {
         {"requireReady", config.requires_ready()},
         {"readyEndsSessions", config.ready_ends_sessions()},
         {"requireLoaded", config.requires_loaded()},
-        {"loadTimeoutSeconds", config.load_timeout().count()},
+        {"loadTimeoutSeconds", integration.load_timeout.count()},
         {"gamelift", config.is_gamelift()
                          ? Json{{"tls", integration.gamelift.tls}, {"teams", integration.gamelift.teams}}
                          : Json()},

@@ -42,11 +42,13 @@ Json PlayFabHost::settings_file() const {
           {"buildMetadata", meta},
           {"gamePorts", std::move(by_name)},
           {"publicIpV4Address", address},
+          {"IpV4Address", address},
           {"fullyQualifiedDomainName", address},
-          // The C++ SDK reads the second spelling.
+          // The C++ SDK reads the second spelling, and Go's the third.
           {"gameServerConnectionInfo",
            {{"publicIpV4Address", address},
             {"publicIpV4Adress", address},
+            {"IpV4Address", address},
             {"gamePortsConfiguration", std::move(mappings)}}}};
 }
 

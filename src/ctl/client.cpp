@@ -49,7 +49,7 @@ std::string_view advice_on(CURLcode curl_code, bool uses_tls) {
   if (curl_code == CURLE_SSL_CONNECT_ERROR) return "If it does not serve TLS, use http://.";
   if (!uses_tls &&
       (curl_code == CURLE_GOT_NOTHING || curl_code == CURLE_RECV_ERROR || curl_code == CURLE_UNSUPPORTED_PROTOCOL)) {
-    return "If it serves TLS, use https://.";
+    return "If it serves TLS, use https://. If it has only restarted, ask again, with the same --key if you gave one.";
   }
   return "Check --discovery, or start one with `fleetctl dev`.";
 }

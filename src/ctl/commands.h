@@ -26,7 +26,7 @@ struct GlobalFlags {
 // The commands of fleetctl, or of one of its words such as `node`. A command is a struct of what was typed for it,
 // with:
 //   void declare(CommandLine& line);                    if it has arguments or flags
-//   Result<> run(Client& client, Output output) const;  or run(Output), if it needs no Discovery
+//   Result<> run(Client& client, Output output) const;  or run(const GlobalFlags&), if it needs no Discovery
 class CommandGroup {
  public:
   explicit CommandGroup(CommandLine line) : line_(std::move(line)) {}
@@ -58,8 +58,8 @@ class CommandGroup {
 
   template <typename Command>
   static Result<> run(const Command& command, const GlobalFlags& flags) {
-    if constexpr (requires { command.run(flags.output); }) {
-      return command.run(flags.output);
+    if constexpr (requires { command.run(flags); }) {
+      return command.run(flags);
     } else {
       const Result<Target> target = find_target(flags.target, flags.token_file);
       if (!target) return usage(target.error().message);

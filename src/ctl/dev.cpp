@@ -48,7 +48,7 @@ struct DevCommand {
   std::string first_port = "7777";
   std::string first_sdk_port;
   std::string config;
-  std::string app = "dev";
+  std::string app;
   std::string deployment;  // A file.
   std::vector<std::string> game;
 
@@ -63,7 +63,7 @@ struct DevCommand {
     line.after_dashes(game);
   }
 
-  Result<> run(Output /*output*/) const;
+  Result<> run(const GlobalFlags& flags) const;
 };
 
 class LocalFleet {
@@ -76,15 +76,14 @@ class LocalFleet {
 
   Result<> run() {
     loop_.on_signals({SIGINT, SIGTERM, SIGHUP}, [this](int) { stop(); });
-    if (deploys()) {
-      folder_ = std::filesystem::temp_directory_path() / "fleetctl-dev-XXXXXX";
-      if (mkdtemp(folder_.data()) == nullptr) return io::system_error("cannot make ", folder_);
-      if (geteuid() == 0) chmod(folder_.c_str(), 0711);  // Its node then gives each server another user.
-    }
+    folder_ = std::filesystem::temp_directory_path() / "fleetctl-dev-XXXXXX";
+    if (mkdtemp(folder_.data()) == nullptr) return io::system_error("cannot make ", folder_);
+    if (geteuid() == 0) chmod(folder_.c_str(), 0711);  // Its node then gives each server another user.
     start("discovery", discovery_command(options_.listen));
     if (outcome_) loop_.run();
     remove_dev_file(target_);
-    if (std::error_code ignored; deploys()) std::filesystem::remove_all(folder_, ignored);
+    std::error_code ignored;
+    std::filesystem::remove_all(folder_, ignored);
     return outcome_;
   }
 
@@ -93,15 +92,8 @@ class LocalFleet {
 
   std::vector<std::string> discovery_command(const std::string& listen) const {
     const std::string store = deploys() ? folder_ + "/store.db" : ":memory:";
-    return {sibling("fleet-discovery"),
-            "--listen",
-            listen,
-            "--store",
-            store,
-            "--dev-app",
-            options_.app,
-            "--log-format",
-            "json"};
+    return {sibling("fleet-discovery"), "--listen",  listen,       "--store",      store, "--files",
+            folder_ + "/files",         "--dev-app", options_.app, "--log-format", "json"};
   }
 
   void start(const std::string& name, const std::vector<std::string>& arguments) {
@@ -191,8 +183,9 @@ class LocalFleet {
       });
     }
     if (status.code != 0 || name == "discovery") {
-      return fail({cat(name, " ended with status ", status.code, "; its last lines above say why",
-                       target_.url.empty() ? ". If the port is taken, choose another with --listen." : "")});
+      return fail({cat(
+          name, " ended with status ", status.code, "; its last lines above say why",
+          target_.url.empty() && status.code == 1 ? ". If the port is taken, choose another with --listen." : "")});
     }
     if (children_.running().size() <= 1) stop();
   }
@@ -231,7 +224,7 @@ class LocalFleet {
                      {.line = [this](const std::string& name, std::string_view line) { show(name, line); },
                       .exited = [this](const std::string& name, const ExitStatus& status) { exited(name, status); },
                       .reaped = [this] { go_on_stopping(); }}};
-  std::string folder_;  // For the store and the node.
+  std::string folder_;  // For the store, its files and the node.
   std::map<std::string, std::vector<std::string>> commands_;
   std::map<std::string, Timer> restarts_;
   std::set<pid_t> signalled_;
@@ -239,7 +232,7 @@ class LocalFleet {
   Result<> outcome_;
 };
 
-Result<> DevCommand::run(Output /*output*/) const {
+Result<> DevCommand::run(const GlobalFlags& flags) const {
   // A game in an editor is not told the port, and so needs the usual one.
   const std::string usual_sdk_port = game.empty() ? "9358" : "0";
   const bool deploys = !deployment.empty();
@@ -255,7 +248,9 @@ Result<> DevCommand::run(Output /*output*/) const {
   for (const auto* number : {&count, &port, &sdk_port}) {
     if (!*number) return usage(number->error().message);
   }
-  return LocalFleet(*this, *count, *port, *sdk_port).run();
+  DevCommand options = *this;
+  if (app.empty()) options.app = flags.target.app.empty() ? "dev" : flags.target.app;
+  return LocalFleet(options, *count, *port, *sdk_port).run();
 }
 
 }  // namespace

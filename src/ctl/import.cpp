@@ -19,7 +19,7 @@ struct ImportFleet {
     line.option("--fleet", "NAME", fleet_name, "Which one, if the files have several");
   }
 
-  Result<> run(Output /*output*/) const {
+  Result<> run(const GlobalFlags& /*flags*/) const {
     constexpr size_t kMaxFileBytes = 16 << 20;
     if (names.empty()) return usage("name the files of a Fleet and its FleetAutoscaler, or - for stdin");
     std::vector<import::File> files;

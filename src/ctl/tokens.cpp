@@ -21,7 +21,7 @@ struct NewToken {
     line.option("--name", "TEXT", name, "For Discovery's logs and metrics");
   }
 
-  Result<> run(Output output) const {
+  Result<> run(const GlobalFlags& flags) const {
     constexpr std::array kScopes = {"agent", "allocate", "manage", "read", "deploy", "node", "heartbeat"};
     if (scopes.empty()) return usage(cat("say what it is for: --scope ", kScopeChoices));
     for (const std::string& scope : scopes) {
@@ -31,7 +31,7 @@ struct NewToken {
     const std::string token = (std::ranges::count(scopes, "heartbeat") > 0 ? "dsc_" : "") + io::random_secret();
     Json entry{{"sha256", net::sha256_hex(token)}, {"scopes", scopes}};
     if (!name.empty()) entry.add("name", name);
-    return show(Json{{"token", token}}.merge(entry), output,
+    return show(Json{{"token", token}}.merge(entry), flags.output,
                 cat("The token, which is shown only now:\n  ", token,
                     "\nAdd this to an app's \"tokens\" in Discovery's config:\n  ", entry.dump(), "\n"));
   }

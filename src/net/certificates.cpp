@@ -39,14 +39,17 @@ Result<std::vector<std::string>> Authorities::add_file(const std::string& path) 
   const std::unique_ptr<BIO, int (*)(BIO*)> pem(BIO_new_mem_buf(text->data(), static_cast<int>(text->size())),
                                                 BIO_free);
   std::vector<std::string> added;
+  std::string no_passphrase;  // Or OpenSSL might ask the terminal for one.
   ERR_clear_error();
-  while (const std::unique_ptr<X509, void (*)(X509*)> one{PEM_read_bio_X509(pem.get(), nullptr, nullptr, nullptr),
-                                                          X509_free}) {
+  while (const std::unique_ptr<X509, void (*)(X509*)> one{
+      PEM_read_bio_X509(pem.get(), nullptr, nullptr, no_passphrase.data()), X509_free}) {
     X509_STORE_add_cert(store_.get(), one.get());
     listed_.insert(added.emplace_back(fingerprint_of(one.get())));
   }
-  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) return Error{path + " holds a damaged certificate"};
-  if (added.empty()) return Error{path + " holds no PEM certificate"};
+  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
+    return Error{cat(path, " holds a damaged certificate, at place ", added.size() + 1)};
+  if (added.empty())
+    return Error{path + " holds no PEM certificate: `openssl x509` converts DER, and `openssl pkcs12` a PFX"};
   return added;
 }
 

@@ -56,12 +56,23 @@ Result<TlsContext> server_tls(const std::string& cert_file, const std::string& k
   for (const std::string& file : {cert_file, key_file}) {
     if (eaccess(file.c_str(), R_OK) != 0) return io::system_error("cannot read ", file);
   }
-  if (SSL_CTX_use_certificate_chain_file(context->native_handle(), cert_file.c_str()) != 1) {
-    return Error{cat("cannot read a PEM certificate from ", cert_file)};
-  }
-  if (SSL_CTX_use_PrivateKey_file(context->native_handle(), key_file.c_str(), SSL_FILETYPE_PEM) != 1 ||
-      SSL_CTX_check_private_key(context->native_handle()) != 1) {
-    return Error{cat("cannot read the certificate's PEM key from ", key_file)};
+  // OpenSSL would ask the terminal, and everything would wait for the answer.
+  bool is_encrypted = false;
+  SSL_CTX_set_default_passwd_cb_userdata(context->native_handle(), &is_encrypted);
+  SSL_CTX_set_default_passwd_cb(context->native_handle(), [](char*, int, int, void* asked) {
+    *static_cast<bool*>(asked) = true;
+    return -1;
+  });
+  const bool has_certificate = SSL_CTX_use_certificate_chain_file(context->native_handle(), cert_file.c_str()) == 1;
+  const bool has_key = has_certificate &&
+                       SSL_CTX_use_PrivateKey_file(context->native_handle(), key_file.c_str(), SSL_FILETYPE_PEM) == 1 &&
+                       SSL_CTX_check_private_key(context->native_handle()) == 1;
+  SSL_CTX_set_default_passwd_cb_userdata(context->native_handle(), nullptr);  // Asio would take it for its own.
+  if (!has_certificate) return Error{cat("cannot read a PEM certificate from ", cert_file)};
+  if (!has_key) {
+    return Error{cat("cannot read the certificate's PEM key from ", key_file,
+                     is_encrypted ? ": it has a passphrase, which `openssl pkey` can take off"
+                                  : ": it holds none, or that of another certificate")};
   }
   return context;
 }

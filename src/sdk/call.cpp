@@ -22,10 +22,10 @@ session::TrackedPlayers Call::players() const {
   return tracked;
 }
 
-Result<> Call::beat(bool is_ready) const {
+Result<> Call::beat(Beat game) const {
   return write([&](Server& server) {
-    if (is_ready && !server.has_said_ready()) server.ready();
-    server.health_ping();
+    if (game.is_ready && !server.has_said_ready()) server.ready();
+    if (game.is_healthy) server.health_ping();
   });
 }
 

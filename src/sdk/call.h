@@ -46,8 +46,12 @@ class Call {
     return outcome;
   }
 
-  // For an SDK that tells of its state with each sign of health, and not once.
-  Result<> beat(bool is_ready) const;
+  // For an SDK that tells of its state again and again. A beat that is not healthy counts as a missing one.
+  struct Beat {
+    bool is_ready;
+    bool is_healthy;
+  };
+  Result<> beat(Beat game) const;
   Result<Task> shutdown() const;  // Run the task once the answer has been sent: the game is not stopped before.
   Result<session::Counter> update_counter(const std::string& name, const session::CounterPatch& patch) const;
   // `mask` names the parts of `given` that apply. Without one, all apply that are there.

@@ -82,7 +82,7 @@ Result<Json> Codec::activate_process(const Call& call, const Json& request) {
                                               game_ports_.front(), ": pass it {port} in its command")
                                         : "";
   const Result<> taken = call.write([&](Server& server) {
-    server.started_anew();
+    server.forget_process();
     server.set_notice(Server::Topic::port, problem);
   });
   if (!taken) return taken.error();
@@ -94,7 +94,8 @@ Result<Json> Codec::activate_process(const Call& call, const Json& request) {
 
 Result<Json> Codec::beat(const Call& call, const Json& request) {
   hears_pushes_ = is_activated_;
-  return request["HealthStatus"].is_true() ? done_if(call.beat(is_activated_)) : Result<Json>();
+  const bool is_healthy = request["HealthStatus"].is_true();
+  return done_if(call.beat({.is_ready = is_activated_ && is_healthy, .is_healthy = is_healthy}));
 }
 
 Result<Json> Codec::terminate_process(const Call& call, const Json& /*request*/) {
@@ -160,6 +161,7 @@ void Codec::follow_session(const Call& call, const session::SharedView& view) {
     return std::pair(server.ledger().players().capacity, server.config().integration.gamelift.teams);
   });
   news_.push_back(session_.emplace(view, seats, teams).creation().dump());
+  std::ignore = call.write(&Server::limit_players, session_->seats());
 }
 
 void Codec::follow_backfills(const Call& call) {
@@ -178,6 +180,10 @@ void Codec::follow_backfills(const Call& call) {
   news_.push_back(session_->update("MATCHMAKING_DATA_UPDATED").dump());
   // To the game an update is its ticket's end, so it would never call off what is left of the offer.
   if (std::exchange(awaits_backfill_, false)) std::ignore = call.write(&Server::withdraw_joinable, session_->id());
+}
+
+void Codec::hang_up(const Call& call) const {
+  if (!session_) std::ignore = call.write(&Server::forget_process);
 }
 
 std::vector<std::string> Codec::take_news(const Call& call) {

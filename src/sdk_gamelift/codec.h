@@ -22,6 +22,7 @@ class Codec {
   };
   Answer answer(const sdk::Call& call, std::string_view message);
   std::vector<std::string> take_news(const sdk::Call& call);  // What it has yet to be told. Ask after each answer too.
+  void hang_up(const sdk::Call& call) const;                  // In a match it may only be dialling again.
 
  private:
   static constexpr size_t kRememberedAnswers = 256;

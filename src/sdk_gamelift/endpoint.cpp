@@ -53,7 +53,11 @@ void Endpoint::admit(net::HttpExchange& exchange) {
   socket_ = exchange.upgrade(kMaxMessageBytes);
   socket_->start({.message = [this](std::string_view message) { take(message); },
                   .pulse = [](bool) {},
-                  .closed = [this](uint16_t, const std::string&) { socket_.reset(); }});
+                  .closed =
+                      [this](uint16_t, const std::string&) {
+                        codec_.hang_up(call_);
+                        socket_.reset();
+                      }});
   send_news();
 }
 

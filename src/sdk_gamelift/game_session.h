@@ -14,6 +14,7 @@ class GameSession {
 
   const AllocationId& id() const { return view_->stage.session; }
   std::string arn() const;
+  int64_t seats() const { return seats_; }
 
   Json creation() const;  // These two are pushed.
   Json update(std::string_view reason) const;

@@ -14,6 +14,6 @@ struct Beat {
 };
 
 Result<Beat> read_beat(std::string_view body);
-Json describe_orders(const session::View& view, Beat::State state);  // The answer to it.
+Json describe_orders(const session::View& view, Beat::State state, Time now);  // The answer to it.
 
 }  // namespace fleet::sdk_playfab

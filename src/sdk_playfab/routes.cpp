@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "base/route.h"
+#include "io/loop.h"
 #include "sdk/status.h"
 #include "sdk_playfab/beat.h"
 
@@ -14,21 +15,15 @@ using sdk_http::Response;
 using session::Server;
 using session::SharedView;
 
-// A held beat and the rest after it must still fit between two health pings.
-Millis time_to_hold(const session::View& view, Millis longest) {
-  constexpr Millis kRestAndSlack = 2s;
-  return view.pings ? std::min<Millis>(longest, view.pings->period - kRestAndSlack) : longest;
-}
-
-SharedView await_news(const sdk::Call& call, Millis longest) {
+SharedView await_news(const sdk::Call& call, Millis hold) {
   if (const auto watcher = call.watch()) {
     const SharedView view = (*watcher)->pop();
-    const Millis hold = time_to_hold(*view, longest);
+
     const bool is_idle =
         view->stage.state == session::GameState::ready && !view->retirement && view->stage.stop_asked_by == Time();
     pollfd news{(*watcher)->wake_fd(), POLLIN, 0};
     // A view that came before the first was taken has woken nobody.
-    if (is_idle && hold > 0ms && !(*watcher)->pop()) poll(&news, 1, static_cast<int>(hold.count()));
+    if (is_idle && !(*watcher)->pop()) poll(&news, 1, static_cast<int>(hold.count()));
   }
   return call.read(&Server::view);
 }
@@ -43,19 +38,19 @@ Result<Response> take_beat(const sdk_http::Request& request, const sdk::Call& ca
     return server.set_players(beat->players);
   });
   if (!taken) return taken.error();
-  if (beat->is_healthy) std::ignore = call.beat(beat->state == standing_by);
+  std::ignore = call.beat({.is_ready = beat->state == standing_by, .is_healthy = beat->is_healthy});
 
   Response response;
   if (beat->state >= terminating) {
     if (auto answered = call.shutdown()) response.after_sending = std::move(*answered);
   }
   const SharedView view = beat->state == standing_by ? await_news(call, longest_hold) : call.read(&Server::view);
-  response.body = describe_orders(*view, beat->state).dump();
+  response.body = describe_orders(*view, beat->state, io::now()).dump();
   return response;
 }
 
 Result<Response> take_greeting(const sdk::Call& call) {
-  const Result<> taken = call.write(&Server::started_anew);
+  const Result<> taken = call.write(&Server::forget_process);
   return taken ? Result<Response>({200, "{}"}) : taken.error();
 }
 

@@ -80,7 +80,7 @@ int64_t Ledger::free(std::string_view counter, const Hold* replaced) const {
   // The larger of the count and the claims is used, so that a game that reports late is not oversold.
   int64_t left = std::max<int64_t>(value.capacity - std::max(value.count + coming, claimed), 0);
   if (counter == kPlayers) {
-    for (const Hold& hold : holds_) left -= (&hold == replaced ? 0 : hold.seats) - hold.arrived;
+    for (const Hold& hold : holds_) left -= &hold == replaced ? 0 : hold.seats - hold.arrived;
     for (const Backfill& backfill : backfills_) left -= backfill.pending;
   }
   return std::max<int64_t>(left, 0);
@@ -193,10 +193,25 @@ Result<> Ledger::check_open_to(const wire::HoldSeats& request) const {
   return Error{"a match is running, and has not offered that many seats to other players", "no_seats"};
 }
 
+void Ledger::expect_players(Hold& hold, wire::PlayerSessions sessions, Time now) {
+  if (sessions.empty()) return;
+  sessions.resize(std::min<size_t>(sessions.size(), hold.seats - hold.arrived));
+  admissions_.expect_until(name_in_admissions(hold), Time());
+  admissions_.expect(sessions, {.grant = name_in_admissions(hold),
+                                .context = std::make_shared<RawJson>(hold.context),
+                                .created_at = now,
+                                .expected_until = hold.expires_at});
+  hold.player_sessions = std::move(sessions);
+}
+
 // A game finds a hold by its id alone, so one server has each id once. A backend's takes the place of a player's.
 Result<> Ledger::reserve(const wire::HoldSeats& request, bool draining, Time now) {
-  const Hold* same_id = find_hold(request.id);
-  if (same_id != nullptr && same_id->owner_player_id == request.owner_player_id) return {};
+  Hold* same_id = find_grant(holds_, request.id);
+  if (same_id != nullptr && same_id->owner_player_id == request.owner_player_id) {
+    // Discovery has given up its first try, so the ids of that one are known to nobody.
+    if (same_id->player_sessions != request.player_sessions) expect_players(*same_id, request.player_sessions, now);
+    return {};
+  }
   if (same_id != nullptr && is_owned_by_player(request)) {
     return Error{"another hold on that server has that reservationId", "reservation_id_taken"};
   }
@@ -210,13 +225,8 @@ Result<> Ledger::reserve(const wire::HoldSeats& request, bool draining, Time now
   // An offered seat is used up as by a backfill, since a hold that ends does not say whether its player came.
   if (needs_offer(request)) joinable_.lower(request.seats);
   const Time expires_at = now + request.ttl;
-  holds_.insert(std::ranges::upper_bound(holds_, expires_at, {}, &Hold::expires_at), {request, expires_at});
-  if (!request.player_sessions.empty()) {
-    admissions_.expect(request.player_sessions, {.grant = name_in_admissions(request),
-                                                 .context = std::make_shared<RawJson>(request.context),
-                                                 .created_at = now,
-                                                 .expected_until = expires_at});
-  }
+  const auto place = std::ranges::upper_bound(holds_, expires_at, {}, &Hold::expires_at);
+  expect_players(*holds_.insert(place, {request, expires_at}), request.player_sessions, now);
   ++revision_;
   return {};
 }
@@ -300,6 +310,10 @@ void Ledger::advance(Time now) {
   const int64_t present = players().count;
   int64_t arrived = std::max<int64_t>(present - std::exchange(players_seen_, present), 0);
   for (Backfill& backfill : backfills_) {
+    if (!backfill.player_sessions.empty()) {  // Then it is known who has come.
+      backfill.pending = admissions_.count(backfill.id.str(), Admission::State::expected);
+      continue;
+    }
     if (now >= backfill.delivered_at + kJoinerTimeout) backfill.pending = 0;
     const int64_t theirs = std::min(arrived, backfill.pending);
     backfill.pending -= theirs;

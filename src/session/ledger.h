@@ -105,6 +105,7 @@ class Ledger {
   bool is_closed() const;
   bool needs_offer(const wire::HoldSeats& request) const;
   Result<> check_open_to(const wire::HoldSeats& request) const;
+  void expect_players(Hold& hold, wire::PlayerSessions sessions, Time now);  // In place of any before.
   void check_invariants() const;
   void start(Session session);
   template <typename Grant, typename Ended>

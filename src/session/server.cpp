@@ -107,20 +107,30 @@ void Server::end_overlong_sessions() {
   }
 }
 
-// Nobody has been told of such a match, so Discovery gives it to another server. It counts as a crash, or a release
-// that loads nothing would never be rolled back.
-void Server::end_unloaded_sessions() {
+// Nobody has been told of such a match, so Discovery gives it to another server. However it came to that, it counts as
+// a crash, or a release that loads nothing would never be rolled back.
+void Server::fail_to_load(const AllocationId& id, const std::string& why) {
+  note(Level::warn, why);
+  ledger_.end(id);
+  selections_.revoke(id);
+  crashes_.match_crashed(now_);
+  match_tracker_.follow(ledger_, wire::MatchOutcome::crashed, now_,
+                        wire::Exit{.reason = ExitReason::start_timeout, .detail = why, .at = now_});
+}
+
+void Server::fail_loads(std::string_view deed, const AllocationId& only) {
+  std::vector<AllocationId> loading;
+  for (const Session& session : ledger_.sessions()) {
+    if (session.is_loading() && (only.empty() || session.id == only)) loading.push_back(session.id);
+  }
+  for (const AllocationId& id : loading) fail_to_load(id, cat("the game ", deed, " before it had loaded match ", id));
+}
+
+void Server::end_overdue_loads() {
   while (const Session* overdue = ledger_.overdue_session(now_)) {
     const AllocationId id = overdue->id;
-    const std::string why =
-        cat("the game did not say within ", whole_seconds(overdue->loads_by - overdue->delivered_at),
-            " s that it had loaded match ", id);
-    note(Level::warn, why + "; see integration.loadTimeoutSeconds");
-    ledger_.end(id);
-    selections_.revoke(id);
-    crashes_.match_crashed(now_);
-    match_tracker_.follow(ledger_, wire::MatchOutcome::crashed, now_,
-                          wire::Exit{.reason = ExitReason::start_timeout, .detail = why, .at = now_});
+    fail_to_load(id, cat("the game did not say within ", whole_seconds(overdue->loads_by - overdue->delivered_at),
+                         " s that it had loaded match ", id, "; see integration.loadTimeoutSeconds"));
     if (!has_session()) process_.called_off = id;
   }
 }
@@ -157,7 +167,7 @@ void Server::advance() {
   }
 
   end_overlong_sessions();
-  end_unloaded_sessions();
+  end_overdue_loads();
   if (!process_.called_off.empty() && !in_use()) {
     recycle(ExitReason::requested, cat("session ", std::exchange(process_.called_off, {}), " was called off"));
   }
@@ -214,16 +224,17 @@ void Server::ready() {
   ledger_.reserve_until(std::nullopt);
   if (!has_session()) return;
   if (config_.ready_ends_sessions()) {
-    crashes_.match_ended();
+    fail_loads("called Ready()");
+    if (has_session()) crashes_.match_ended();
     ledger_.end_sessions();
     return note_sessions(wire::MatchOutcome::completed);
   }
   hint("Ready() does not end a session: POST /v1/sessions/{id}/ended, or set integration.readyEndsSessions");
 }
 
-void Server::started_anew() {
+void Server::forget_process() {
   if (!setup_.reset_on_shutdown || !process_.said_ready) return;
-  recycle(ExitReason::clean_exit, "a new process of the game has called");
+  recycle(ExitReason::requested, "the game's last process has gone");
 }
 
 void Server::hint(std::string_view advice) {
@@ -231,6 +242,10 @@ void Server::hint(std::string_view advice) {
 }
 
 void Server::end_session(const AllocationId& id) {
+  if (id.empty()) return;
+  // PlayFab's SDK cannot be given a second match.
+  if (config_.is_playfab() && ledger_.find_session(id) != nullptr) return shutdown();
+  fail_loads("ended it", id);
   const size_t before = ledger_.sessions().size();
   ledger_.end(id);
   if (ledger_.sessions().size() < before) crashes_.match_ended();
@@ -267,6 +282,7 @@ void Server::session_started(const AllocationId& id) {
 void Server::shutdown() {
   const bool only_obeys = supervisor_.stop_asked_by() != Time();  // Which does not make its match a completed one.
   if (process_.ended || process_.said_shutdown || only_obeys) return;
+  fail_loads("shut down");
   process_.said_shutdown = true;
   ledger_.reserve_until(std::nullopt);
   if (!setup_.stops_game()) {
@@ -363,8 +379,9 @@ void Server::configure(config::Config config, std::string error) {
 void Server::apply_config() {
   ledger_.counters().declare(config_.effective_counters());
   ledger_.lists().declare(config_.lists);
-  ledger_.follow({.load_timeout = config_.requires_loaded() ? std::optional(config_.load_timeout()) : std::nullopt,
-                  .is_led_by_host = config_.is_led_by_host()});
+  ledger_.follow(
+      {.load_timeout = config_.requires_loaded() ? std::optional(config_.integration.load_timeout) : std::nullopt,
+       .is_led_by_host = config_.is_led_by_host()});
   supervisor_.keep_endpoint_open(config_.has_sdk());
 }
 
@@ -405,6 +422,7 @@ void Server::exited(const ExitStatus& status) {
   for (const Session& session : ledger_.sessions()) life.sessions.push_back(session.id);
   const wire::Exit exit = supervisor_.exited(status, std::move(life), now_);
   const ExitReason reason = exit.reason;
+  if (reason == ExitReason::clean_exit) fail_loads("exited");
   if (has_session()) {
     if (is_crash(reason) || reason == ExitReason::unhealthy) {
       crashes_.match_crashed(now_);

@@ -54,7 +54,7 @@ class Server {
   void shutdown_answered();
   Result<> loaded(const AllocationId& session) { return ledger_.loaded(session, now_); }
   Result<> set_closed(const AllocationId& session, bool is_closed) { return ledger_.set_closed(session, is_closed); }
-  void started_anew();  // A game that we do not wrap says so, since nothing else shows that its last process has ended.
+  void forget_process();  // For a game in an editor, whose SDK alone shows that its last process has gone.
   void end_session(const AllocationId& id);  // Or a backfill.
   Result<> set_result(const AllocationId& id, RawJson result) {
     return match_tracker_.set_result(id, std::move(result));
@@ -75,7 +75,8 @@ class Server {
   Result<bool> connect_player(const std::string& id);
   bool disconnect_player(const std::string& id);
   Result<> set_player_capacity(int64_t capacity);
-  Result<> set_players(wire::Values ids);  // All who are on it now.
+  Result<> set_players(wire::Values ids);                                    // All who are on it now.
+  void limit_players(int64_t seats) { ledger_.tracked().capacity = seats; }  // For its match.
   Result<> accept_player(const std::string& player_session);
   Result<> remove_player(const std::string& player_session);
 
@@ -210,7 +211,9 @@ class Server {
   const Session* oldest_limited_session() const;
   Time oldest_session_ends_at() const;
   void end_overlong_sessions();
-  void end_unloaded_sessions();
+  void fail_to_load(const AllocationId& id, const std::string& why);
+  void fail_loads(std::string_view deed, const AllocationId& only = {});  // Those that the game has given up by it.
+  void end_overdue_loads();
   Json with_loading(Json reply, const AllocationId& session) const;
   void follow_retirement();
   void advance();

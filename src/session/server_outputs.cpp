@@ -66,7 +66,9 @@ std::string Server::why_never_empty() const {
 }
 
 std::string Server::detail() const {
-  std::vector<std::string> parts{why_draining(), crashes_.describe(), why_never_empty()};
+  const bool is_loading = std::ranges::any_of(ledger_.sessions(), &Session::is_loading);
+  std::vector<std::string> parts{why_draining(), is_loading ? "its game is loading a match" : "", crashes_.describe(),
+                                 why_never_empty()};
   for (const auto& [topic, text] : notices_) parts.push_back(text);
   std::erase(parts, "");
   return join(parts, "; ");

@@ -10,6 +10,7 @@ struct PlayerSession {
 
   std::string player;
   std::string id;
+  bool operator==(const PlayerSession&) const = default;
 
   static void fields(auto& self, auto& field) { field("playerId", self.player)("playerSessionId", self.id); }
 };

@@ -158,6 +158,11 @@ describe('a GameLift game', { concurrency: 4 }, () => {
       mode: { attributeType: 'STRING', valueAttribute: 'ctf' },
     });
 
+    const beyond = await discovery.call('POST', `${APP}/servers/gs-1/reservations`, {});
+    assert.equal(beyond.body.reason, 'no_seats', 'its four seats are taken');
+    for (const one of parties[1].playerSessions)
+      await sdk.ok('RemovePlayerSession', { PlayerSessionId: one.playerSessionId });
+
     const stayer = (PlayerId, Team, N) => ({ PlayerId, Team, PlayerAttributes: { skill: { AttrType: 'DOUBLE', N } } });
     const backfill = {
       GameSessionArn: session.GameSessionId,
@@ -249,6 +254,11 @@ describe('a GameLift game', { concurrency: 4 }, () => {
       await discovery.allocate({ waitMs: 10_000 });
       sdk.destroy();
     }
+    const idle = await new GameLiftSdk(env).init();
+    await idle.processReady(7777);
+    await discovery.sees(agent.id, 'ready');
+    idle.destroy();
+    await discovery.sees(agent.id, 'draining/booting');
   });
 
   test("gets its profile from the fleet's config at its next start, and has no socket before", async (t) => {

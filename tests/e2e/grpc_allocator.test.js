@@ -135,18 +135,17 @@ describe('the allocator over gRPC', { concurrency: 3 }, () => {
     assert.equal((await allocate()).gameServerName, 'a');
   });
 
-  test('answers a call that waits before it stops, and has room for it among idle connections', async (t) => {
+  test('keeps a call that waits among idle connections, and answers it before it stops', async (t) => {
     const { add, allocate, discovery, port } = await startPlain(t);
     const agent = await add('a', { config: { ...CONFIG, integration: { profile: 'agones', requireLoaded: true } } });
     const answer = allocate();
-    const { allocationId } = await until(async () => (await agent.sessions())[0]);
+    await until(async () => (await agent.sessions())[0]);
     for (let count = 0; count < 300; count++) await connect(t, port);
     await discovery.process.said(/closing the idlest/);
     discovery.process.signal('SIGTERM');
-    await discovery.process.said(/stopping on/);
-    assert.equal((await allocate()).code, grpc.status.UNAVAILABLE);
-    await agent.ok('POST', `/v1/sessions/${allocationId}/loaded`);
-    assert.equal((await answer).gameServerName, 'a');
+    const { code, details } = await answer;
+    assert.equal(code, grpc.status.UNAVAILABLE);
+    assert.match(details, /ask again with the same key/);
     assert.equal(await discovery.process.exit, 0);
   });
 
@@ -246,7 +245,7 @@ test('client certificates', async (t) => {
 
   await t.test('REST takes the same, for the allocate scope alone', async () => {
     assert.equal((await curl(ours, '/gameserverallocation')).gameServerName, 'a');
-    assert.match((await curl(stranger, '/gameserverallocation')).message, /send a known token/);
+    assert.match((await curl(stranger, '/gameserverallocation')).message, /self-signed certificate/);
     assert.equal((await curl(ours, '/v1/apps/dev/servers/a/recycle')).reason, 'scope');
   });
 
@@ -258,7 +257,11 @@ test('client certificates', async (t) => {
 
   await t.test('a config that cannot work says why', async () => {
     const damaged = folder(t).write('cert.pem', fs.readFileSync(ours.cert, 'utf8').replace(/\n.{8}/, '\n'));
+    const locked = folder(t)('locked.pem');
+    await run(t, 'openssl', ['pkey', '-in', own.key, '-aes128', '-passout', 'pass:secret', '-out', locked]);
     for (const [config, args, why] of [
+      [configWith(), ['--tls-cert', own.cert, '--tls-key', locked], /it has a passphrase/],
+      [configWith(), ['--tls-cert', own.cert, '--tls-key', ours.key], /that of another certificate/],
       [configWith(ours), [], /clientCertificates need --tls-cert/],
       [configWith(theirs), flags, /both dev and other list/],
       [configWith({ cert: ours.key }), flags, /holds no PEM certificate/],

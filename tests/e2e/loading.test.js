@@ -4,10 +4,11 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { APP, capacities, startDiscovery, startMember, startRedis, times } from '../support/fleet.js';
 import { sleep, until } from '../support/processes.js';
+import { PUPPET } from '../support/puppets.js';
 
 async function startLoader(t, discovery, { loadTimeoutSeconds, id, config } = {}) {
   const integration = { requireLoaded: true, loadTimeoutSeconds };
-  const agent = await startMember(t, discovery, { id, config: { ...config, integration } });
+  const agent = await startMember(t, discovery, { id, game: PUPPET, config: { ...config, integration } });
   await agent.ok('POST', '/ready');
   agent.session = (place = 0) => until(async () => (await agent.sessions())[place]);
   agent.load = async (place) => agent.ok('POST', `/v1/sessions/${(await agent.session(place)).allocationId}/loaded`);
@@ -26,6 +27,8 @@ describe('a match that must be loaded', { concurrency: 4 }, () => {
     const answers = [discovery.tryAllocate(), asAgones(discovery)];
     assert.ok(await isPending(Promise.race(answers), 10_000));
     assert.equal((await discovery.ok('GET', `${APP}/tickets/${ticket.ticketId}`)).status, 'queued');
+    assert.equal((await discovery.call('DELETE', `${APP}/tickets/${ticket.ticketId}`)).body.reason, 'being_placed');
+    assert.match((await discovery.server('gs-0')).detail, /is loading a match/);
     for (const agent of agents) await agent.load();
     assert.deepEqual(
       (await Promise.all(answers)).map((one) => one.status),
@@ -99,6 +102,34 @@ describe('a match that must be loaded', { concurrency: 4 }, () => {
     assert.equal(last.status, 429);
     assert.match(last.body.message, /did not load the match.*no other server is ready/);
   });
+
+  test('is not offered again to a server that took its whole time to fail', async (t) => {
+    const discovery = await startDiscovery(t);
+    const agent = await startLoader(t, discovery, { loadTimeoutSeconds: 9, config: capacities(8, 2) });
+    await Promise.all([discovery.allocate(), agent.load()]);
+    assert.match((await discovery.tryAllocate()).body.message, /did not load the match.*no other server is ready/);
+    assert.equal((await discovery.matches()).length, 2);
+  });
+
+  for (const [deed, giveUp] of Object.entries({
+    exited: (agent) => process.kill(agent.gamePids()[0], 'SIGUSR1'),
+    'shut down': (agent) => agent.ok('POST', '/shutdown'),
+    'ended it': (agent, { allocationId }) => agent.ok('POST', `/v1/sessions/${allocationId}/ended`),
+  })) {
+    test(`has crashed if its game ${deed} first, so that such a release is rolled back`, async (t) => {
+      const discovery = await startDiscovery(t);
+      const agent = await startLoader(t, discovery);
+      const answer = discovery.tryAllocate();
+      const session = await agent.session();
+      await giveUp(agent, session);
+      assert.equal((await answer).status, 409);
+      const { outcome, exit } = await discovery.ended(session);
+      assert.deepEqual(
+        [outcome, exit.detail],
+        ['crashed', `the game ${deed} before it had loaded match ${session.allocationId}`],
+      );
+    });
+  }
 
   test('is given up alone, on a server that has others', async (t) => {
     const discovery = await startDiscovery(t);

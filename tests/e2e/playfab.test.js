@@ -32,10 +32,12 @@ describe('a PlayFab game', { concurrency: 4 }, () => {
     assert.deepEqual([PF_BUILD_ID, PF_REGION], ['1.2', 'eu']);
     const { gamePorts, logFolder, buildMetadata, gameServerConnectionInfo } = sdk.config;
     assert.deepEqual([gamePorts, logFolder], [{ game: '7777', query: '7778' }, `${root}/logs/`]);
+    assert.ok(fs.statSync(logFolder).isDirectory());
     assert.deepEqual(buildMetadata, { location: 'eu' });
     assert.deepEqual(gameServerConnectionInfo, {
       publicIpV4Address: '192.0.2.7',
       publicIpV4Adress: '192.0.2.7',
+      IpV4Address: '192.0.2.7',
       gamePortsConfiguration: [
         { name: 'game', serverListeningPort: 7777, clientConnectionPort: 17777 },
         { name: 'query', serverListeningPort: 7778, clientConnectionPort: 7778 },
@@ -51,6 +53,8 @@ describe('a PlayFab game', { concurrency: 4 }, () => {
       sessionCookie: 'map=dust',
       mode: 'ctf',
       rounds: 3,
+      sessionId: 'not ours',
+      game: 'not a port',
       roster: ['ann', { playerIds: ['bob', 'cat'] }],
     };
     const { allocationId } = await discovery.allocate({ context });
@@ -115,6 +119,25 @@ describe('a PlayFab game', { concurrency: 4 }, () => {
       assert.match(answer.body.message, why);
     }
     await discovery.allocate();
+  });
+
+  test('gets no second match after it has ended its first by our own route', async (t) => {
+    const { discovery, agent, sdk } = await readyGame(t);
+    const match = await discovery.allocate();
+    await agent.ok('POST', `/v1/sessions/${match.allocationId}/ended`, { result: 'won' });
+    await discovery.sees('gs-1', 'draining/shutdown');
+    sdk.exit();
+    const { outcome, result } = await discovery.ended(match);
+    assert.deepEqual([outcome, result], ['completed', 'won']);
+  });
+
+  test('with no health callback can be judged by its process', async (t) => {
+    const discovery = await startDiscovery(t);
+    const config = { ...PLAYFAB, health: { check: 'process' } };
+    const sdk = await (await startPuppet(t, PlayFabSdk, { discovery, config })).next();
+    sdk.isHealthy = false;
+    sdk.readyForPlayers();
+    await discovery.allocate({ waitMs: 20_000 });
   });
 
   test('has no routes in another profile', async (t) => {

@@ -20,12 +20,14 @@ class Doorman {
   }
 
   void act() {
-    switch (random_.between(0, 6)) {
+    switch (random_.between(0, 9)) {
       case 0: load(); break;
       case 1: hold(); break;
       case 2: release(); break;
       case 3: remove(); break;
       case 4: now_ += Seconds(random_.between(0, 20)); break;
+      case 5: backfill(); break;
+      case 6: hold_again(); break;
       default: accept();
     }
     ledger_.tracked().ids = std::make_shared<wire::Values>(ledger_.admissions().present_players());
@@ -74,6 +76,23 @@ class Doorman {
     if (!ledger_.reserve(request, false, now_)) return limit(request.player_sessions, now_);
     EXPECT_TRUE(is_loaded_);
     holds_.push_back(std::move(request));
+  }
+
+  // As after a reply that was lost. Nobody has been told of the first try.
+  void hold_again() {
+    if (holds_.empty()) return;
+    wire::HoldSeats& last = holds_.back();
+    const Hold* live = ledger_.find_hold(last.id);
+    if (live == nullptr || live->arrived > 0) return;
+    limit(last.player_sessions, now_);
+    last.player_sessions = issue(last.seats, live->expires_at);
+    EXPECT_TRUE(ledger_.reserve(last, false, now_));
+  }
+
+  void backfill() {
+    std::ignore = ledger_.publish({.session = match_, .open_seats = 1, .ttl = 60s}, true, now_);
+    const wire::Backfill request{AllocationId(random_.uuid()), match_, 1, {}, issue(1, now_ + wire::kJoinerTimeout)};
+    if (!ledger_.backfill(request, false, now_)) limit(request.player_sessions, now_);
   }
 
   void release() {

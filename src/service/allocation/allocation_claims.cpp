@@ -52,11 +52,6 @@ bool AllocationClaims::Open::is_shown_by(const Server* server) const {
   return hold != nullptr && hold->owner == decode<Hold>(claim.answer).owner;
 }
 
-void AllocationClaims::Open::note_loading(Time now) {
-  is_loading = true;
-  since = now;
-}
-
 bool AllocationClaims::Open::has_waiter() const {
   return std::ranges::any_of(waiters, [](const Waiter& one) { return one.is_waiting(); });
 }
@@ -148,7 +143,7 @@ void AllocationClaims::replied(const Key& key, const std::string& id, const Json
   if (open == nullptr) return;
   if (receipt[wire::kLoading].is_true()) {
     open->looks = 0;
-    return open->note_loading(context_.now());
+    return note_loading(*open);
   }
   if (open->claim.needs_receipt) open->claim.answer.merge(receipt);
   granted(key, id);
@@ -237,10 +232,28 @@ void AllocationClaims::settle_from_status(const PeerAddress& server, bool in_hel
   end_abandoned(server);
 }
 
+void AllocationClaims::note_loading(Open& open) {
+  open.is_loading = true;
+  open.since = context_.now();
+  if (!is_stopping_ || !open.claim.needs_caller()) return;
+  for (Waiter& waiter : std::exchange(open.waiters, {})) {
+    context_.scheduler.post([over = std::move(waiter.over)] {
+      over(Error{"this instance is stopping while the match loads; ask again with the same key", "shutting_down"});
+    });
+  }
+}
+
+void AllocationClaims::stop_waiting_for_loads() {
+  is_stopping_ = true;
+  for (auto& [key, open] : open_) {
+    if (open.is_loading) note_loading(open);
+  }
+}
+
 // Our index may be behind the agent's reply, so the end of a load is for the agent to tell.
 void AllocationClaims::follow_load(const Key& key, Open& open, const Server* server) {
   if (server == nullptr || !server->connected() || open.granted_at != kNever) return;
-  if (server->is_loading(open.claim.id)) return open.note_loading(context_.now());
+  if (server->is_loading(open.claim.id)) return note_loading(open);
   if (open.is_loading && is_ours_to_ask(key, open)) probe(key, open);
 }
 

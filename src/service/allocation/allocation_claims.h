@@ -79,6 +79,9 @@ class AllocationClaims {
   // up, or `not_loaded`.
   void await(const Key& key, Time deadline, Over over, std::function<bool()> is_waiting = Caller().is_waiting);
 
+  // For an instance that stops: callers who wait for a load are told `shutting_down`, and can ask another.
+  void stop_waiting_for_loads();
+
   void on_settling(Settling settling) { settling_ = std::move(settling); }
 
  private:
@@ -111,7 +114,6 @@ class AllocationClaims {
     bool has_waiter() const;
     bool is_wanted() const { return !claim.needs_caller() || has_waiter(); }
     bool is_shown_by(const Server* server) const;
-    void note_loading(Time now);
   };
 
   enum class Verdict : uint8_t { confirm, refused, abandon };
@@ -128,6 +130,7 @@ class AllocationClaims {
   void refused(const Key& key, const std::string& id, const Error& refusal);
   void probe(const Key& key, Open& open);
   void probed(const Key& key, Open& open, const wire::Reply& reply);
+  void note_loading(Open& open);
   void follow_load(const Key& key, Open& open, const Server* server);
   void follow_loads(const PeerAddress& server);
   void settle(const Key& key, const std::string& id, Verdict verdict);
@@ -144,6 +147,7 @@ class AllocationClaims {
   RequestRouter& router_;
   RollCall& roll_call_;
   Settling settling_;
+  bool is_stopping_ = false;
   std::map<Key, Open> open_;
   std::set<std::pair<PeerAddress, Key>> by_server_;
   Timer chase_{context_.scheduler};

@@ -51,8 +51,8 @@ void Allocator::advance(const std::shared_ptr<PendingCall>& call) {
   if (!context_.store.available()) return call->caller.answer(store::unavailable());
   if (context_.now() >= call->deadline || ++call->tries > kMaxTries) return call->caller.answer(agent_silent());
 
-  ServerId asked;
   if (!claims_.is_open(call->key)) {
+    call->asked = {};
     if (!call->caller.is_waiting()) return call->caller.answer(caller_gone());
     if (const Result<> room = context_.store.room_for(call->key.app, call->share); !room) {
       return call->caller.answer(room.error());
@@ -67,23 +67,23 @@ void Allocator::advance(const std::shared_ptr<PendingCall>& call) {
       const Time until = std::min(call->deadline, context_.now() + AllocationClaims::kSoon);
       return claims_.await(*next->wait_for, until, [this, call](const auto&) { advance(call); }, [] { return false; });
     }
-    asked = next->claim.server;
+    call->asked = next->claim.server;
     call->last_id = next->claim.id;
     if (next->is_decided) {
       return claims_.grant(call->key, next->claim, std::move(next->writes), [this, call](Outcome) { advance(call); });
     }
     claims_.begin(call->key, std::move(next->claim), std::move(next->request), std::move(next->writes));
   }
-  const auto over = std::bind_front(&Allocator::hear_verdict, this, call, asked);
+  const auto over = std::bind_front(&Allocator::hear_verdict, this, call);
   claims_.await(call->key, call->deadline, over, call->caller.is_waiting);
 }
 
 // The time that a game takes to load is not the call's own.
-void Allocator::hear_verdict(const std::shared_ptr<PendingCall>& call, const ServerId& asked,
-                             const std::optional<Error>& refusal) {
+void Allocator::hear_verdict(const std::shared_ptr<PendingCall>& call, const std::optional<Error>& refusal) {
   const bool was_not_loaded = refusal && refusal->code == "not_loaded";
-  if (refusal && !asked.empty()) call->refused.insert(asked);
-  if (refusal && (!asked.empty() || was_not_loaded)) call->last_refusal = refusal;
+  if (refusal && refusal->code == "shutting_down") return call->caller.answer(*refusal);
+  if (refusal && !call->asked.empty()) call->refused.insert(call->asked);
+  if (refusal && (!call->asked.empty() || was_not_loaded)) call->last_refusal = refusal;
   if (was_not_loaded && ++call->failed_loads == kMaxFailedLoads) {
     return call->caller.answer(Error{cat(kMaxFailedLoads, " servers have failed; ", refusal->message), refusal->code});
   }

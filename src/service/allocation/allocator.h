@@ -68,6 +68,7 @@ class Allocator {
     int tries = 0;
     int failed_loads = 0;
     std::string last_id;
+    ServerId asked;              // Until its claim has ended.
     std::set<ServerId> refused;  // Forgotten after a while by a call that waits, since they may have room again.
     std::optional<Error> last_refusal;
   };
@@ -77,8 +78,7 @@ class Allocator {
   void start(PendingCall call) { restart(std::make_shared<PendingCall>(std::move(call))); }
   void restart(const std::shared_ptr<PendingCall>& call);  // With all its time and its tries.
   void advance(const std::shared_ptr<PendingCall>& call);
-  void hear_verdict(const std::shared_ptr<PendingCall>& call, const ServerId& asked,
-                    const std::optional<Error>& refusal);
+  void hear_verdict(const std::shared_ptr<PendingCall>& call, const std::optional<Error>& refusal);
   ServerIndex::Test worth_taking_for(const PendingCall& call) const;
   void await_server(const std::shared_ptr<PendingCall>& call);
 

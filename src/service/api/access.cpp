@@ -13,6 +13,13 @@ bool refuse(const ApiCall& call, net::HttpResponse refusal) {
   return false;
 }
 
+net::HttpResponse unknown_caller(const ApiCall& call) {
+  const net::CertificateChain shown = call.exchange->peer_certificates();
+  if (shown.empty() || !bearer_of(*call.exchange).empty()) return unknown_token();
+  const auto known = call.discovery.apps().identify("", shown);
+  return known ? unknown_token() : failure(401, {known.error().message});
+}
+
 bool admit_player(ApiCall& call) {
   const players::TokenSettings& settings = call.discovery.apps().players.at(call.app).tokens;
   const std::string bearer = bearer_of(*call.exchange);
@@ -81,13 +88,14 @@ bool authorize(const Access& access, bool names_app, ApiCall& call) {
 
   if (call.principal.kind != Principal::Kind::token) {
     if (access.others == players) return admit_player(call);
-    if (!is_list) return refuse(call, unknown_token());
+    if (!is_list) return refuse(call, unknown_caller(call));
     return refuse(call, failure(401, {"this app's list needs a token, unless its config has \"publicList\": true"}));
   }
   if (!names_app) call.app = call.principal.app;
   if (call.app != call.principal.app) return refuse(call, unknown_app());
   if (access.admits(call.principal)) return true;
-  return refuse(call, failure(403, {cat("this token lacks the ", in_words(access.scopes), " scope"), "scope"}));
+  const std::string_view shown = call.principal.has_certificate ? "certificate" : "token";
+  return refuse(call, failure(403, {cat("this ", shown, " lacks the ", in_words(access.scopes), " scope"), "scope"}));
 }
 
 }  // namespace fleet::api

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "net/address.h"
-
 #include "service/api/handlers.h"
 #include "wire/evidence.h"
 

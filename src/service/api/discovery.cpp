@@ -37,6 +37,7 @@ void Discovery::stop_waiting() {
   streams.end_where(all);
   events.end_where(all);
   service.demand.turn_waiters_away();
+  service.claims.stop_waiting_for_loads();
   service.tickets.limit_waiters(0);
 }
 

@@ -108,7 +108,7 @@ void add_ticket_routes(RouteTable& table) {
       .does("Cancel a ticket")
       .takes(Body::foreign)
       .answers<service::CancelledTicket>()
-      .refuses(409, "already_matched");
+      .refuses(409, "already_matched; or being_placed, while a server loads its match");
 }
 
 }  // namespace fleet::api

@@ -22,6 +22,7 @@ std::string when(const wire::Spell& spell) {
 
 std::string_view until_its_end(const wire::MatchReport& ended) {
   if (ended.outcome != wire::MatchOutcome::crashed) return "";
+  if (ended.exit && ended.exit->reason == wire::ExitReason::start_timeout) return " before the game failed to load it";
   const bool has_hung = ended.exit && ended.exit->reason == wire::ExitReason::unhealthy;
   return has_hung ? " before the game failed its health check" : " before the game crashed";
 }

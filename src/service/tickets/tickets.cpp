@@ -227,6 +227,9 @@ void Tickets::cancel_by(const Key& key, const Principal& principal, Time deadlin
   const auto record = get(key);
   if (!record || !principal.may_reach(record->owner)) return done(not_found("ticket"));
   if (record->match) return done(Error{"the ticket is matched already", "already_matched"});
+  if (claims_.is_loading(claim_key(key.app, record->claim))) {
+    return done(Error{"a server is loading the ticket's match; if that fails, it is queued again", "being_placed"});
+  }
   if (context_.now() >= deadline) return done(agent_silent());
   const Task try_again = [=, this] { cancel_by(key, principal, deadline, done); };
   // A match is on its way to a server, and the answer depends on whether it arrives.
