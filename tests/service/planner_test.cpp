@@ -128,6 +128,24 @@ TEST(Planner, NobodyIsGivenUpOnForTheTimeThatDiscoveryWasAway) {
   EXPECT_EQ(later.amended.at(ServerId("a-2")).ended_at, fixture.now);
 }
 
+TEST(Planner, AServerIsNotLateForWhatAPausedInstanceHasNotPassedOn) {
+  Fixture fixture;
+  fixture.add_node("a", 4);
+  fixture.deploy(R"({"scale": {"ready": 1}, "rollout": {"readyTimeoutSeconds": 15}})");
+  fixture.add_servers(1, "a");
+  const service::Server booting{.status = {.lifecycle = {wire::State::draining, wire::Reason::booting}},
+                                .rotation_since = fixture.now};
+  fixture.fleet.set_server(ServerId("a-1"), &booting, fixture.now);
+
+  fixture.memory.disruptions.instance_found_at = fixture.now += 14s;
+  fixture.now += 14s;
+  const Plan waiting = fixture.plan();
+  EXPECT_EQ(count_withdrawn(waiting), 0);
+  EXPECT_EQ(waiting.agents_to_ping.size(), 1);
+  fixture.now += 1s;
+  EXPECT_EQ(count_withdrawn(fixture.plan()), 1);
+}
+
 // Three servers, which is the max, on a machine that has just been cut off. An empty one is beside it.
 struct SilentMachine : Fixture {
   SilentMachine() {

@@ -31,6 +31,7 @@ void DeploymentSimulation::disrupt_discovery(bool by_two_leaders) {
   if (by_two_leaders) return make_two_leaders();
   if (Instance* instance = any_instance();
       instance != nullptr && world_.now() >= restoring_until_ && random_.one_in(4)) {
+    trace("* an instance of Discovery is paused");
     return instance->process.pause(between(0ms, kLongestOutage));
   }
   strike_discovery();

@@ -102,7 +102,7 @@ bool Replica::is_stuck(Millis timeout, PlanClock& clock) const {
     return false;
   }
   // What a place shows after an outage is old, until its machines have reported again.
-  return clock.has_watched(std::max({observed.since, report.since, place->reached_at}), timeout);
+  return clock.has_listened(std::max({observed.since, report.since, place->reached_at}), timeout);
 }
 
 }  // namespace fleet::planner
