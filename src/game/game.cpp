@@ -121,8 +121,9 @@ void Game::check_stopped() {
 
 void Game::stop(Time kill_by, bool is_asked) {
   kill_by_ = kill_by;
-  if (step_ == Step::idle)
+  if (step_ == Step::idle) {
     return reach(config_.stop.commands.empty() && !is_asked ? Step::signal_command : Step::command);
+  }
   kill_at_ = std::min(kill_at_, kill_by);
   go_on_at(std::min<Time>(next_step_at_, loop_.now() + timeout_for(step_)));
 }

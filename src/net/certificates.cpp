@@ -46,10 +46,12 @@ Result<std::vector<std::string>> Authorities::add_file(const std::string& path) 
     X509_STORE_add_cert(store_.get(), one.get());
     listed_.insert(added.emplace_back(fingerprint_of(one.get())));
   }
-  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
+  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) {
     return Error{cat(path, " holds a damaged certificate, at place ", added.size() + 1)};
-  if (added.empty())
+  }
+  if (added.empty()) {
     return Error{path + " holds no PEM certificate: `openssl x509` converts DER, and `openssl pkcs12` a PFX"};
+  }
   return added;
 }
 

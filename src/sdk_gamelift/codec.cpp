@@ -117,8 +117,9 @@ Result<Json> Codec::change_player(const Call& call, const Json& request) {
 
 Result<Json> Codec::set_policy(const Call& call, const Json& request) {
   const Json& policy = request["PlayerSessionPolicy"];
-  if (policy != "ACCEPT_ALL" && policy != "DENY_ALL")
+  if (policy != "ACCEPT_ALL" && policy != "DENY_ALL") {
     return Error{"PlayerSessionPolicy must be ACCEPT_ALL or DENY_ALL"};
+  }
   return done_if(call.write(&Server::set_closed, session_->id(), policy == "DENY_ALL"));
 }
 

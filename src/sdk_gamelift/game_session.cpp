@@ -94,8 +94,9 @@ Json GameSession::describe_players(const std::vector<Admission>& all, const Fiel
   Json page = Json::array();
   for (size_t bytes = 0; one != all.end(); ++one) {
     if (!filter.admits(*one)) continue;
-    if (std::ssize(page.items()) == limit || bytes > kMaxPageBytes)
+    if (std::ssize(page.items()) == limit || bytes > kMaxPageBytes) {
       return {{"PlayerSessions", page}, {"NextToken", one->id}};
+    }
     Json described = whereabouts().merge({{"PlayerId", one->player},
                                           {"PlayerSessionId", one->id},
                                           {"Status", name_of(one->state, kPlayerStatuses)},

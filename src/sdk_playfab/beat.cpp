@@ -43,8 +43,9 @@ Result<Beat> read_beat(std::string_view body) {
   if (!document) return Error{"the body is not valid JSON: " + document.error().message};
   return read_json(*document, [](const Field& top) {
     Beat beat{.state = in_any_case(top, "CurrentGameState").choice<Beat::State>(kStates)};
-    if (const Field health = in_any_case(top, "CurrentGameHealth"))
+    if (const Field health = in_any_case(top, "CurrentGameHealth")) {
       beat.is_healthy = health.choice<size_t>(kHealths) == 0;
+    }
     for (const Field& player : in_any_case(top, "CurrentPlayers").items(wire::kMaxSessionSize)) {
       beat.players.push_back(in_any_case(player, "PlayerId").text_or("", 0, wire::kMaxPlayerIdLength));
     }

@@ -146,8 +146,9 @@ Result<> Ledger::set_closed(const AllocationId& session, bool is_closed) {
 
 Result<> Ledger::accept_player(std::string_view player_session) {
   if (Result<> accepted = admissions_.accept(player_session); !accepted) return accepted;
-  for (Hold& hold : holds_)
+  for (Hold& hold : holds_) {
     hold.arrived += std::ranges::count(hold.player_sessions, player_session, &wire::PlayerSession::id);
+  }
   return {};
 }
 

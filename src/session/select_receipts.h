@@ -26,8 +26,9 @@ class SelectReceipts {
   }
 
   void revoke(const AllocationId& id) {
-    if (const auto found = std::ranges::find(fates_, id, &Entry::first); found != fates_.end())
+    if (const auto found = std::ranges::find(fates_, id, &Entry::first); found != fates_.end()) {
       found->second = Fate::dead;
+    }
   }
 
   void forget_game() {

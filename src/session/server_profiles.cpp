@@ -114,8 +114,9 @@ Result<> Server::set_player_capacity(int64_t capacity) {
 Result<> Server::set_players(wire::Values ids) {
   std::ranges::sort(ids);
   ids.erase(std::ranges::unique(ids).begin(), ids.end());
-  if (std::ssize(ids) > wire::kMaxSessionSize)
+  if (std::ssize(ids) > wire::kMaxSessionSize) {
     return refused("a game may name at most ", wire::kMaxSessionSize, " players");
+  }
   if (!ids.empty()) process_.names_players = has_counted_players_ = true;
   if (ids != *ledger_.tracked().ids) ledger_.tracked().ids = std::make_shared<wire::Values>(std::move(ids));
   return {};

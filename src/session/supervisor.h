@@ -20,7 +20,7 @@ class Supervisor {
     bool runs_once = false;  // Whatever ends the game ends the agent.
   };
 
-  Supervisor(Settings settings, Effects& effects) : settings_(settings), effects_(effects) {}
+  Supervisor(Settings settings, Effects& effects) : settings_(std::move(settings)), effects_(effects) {}
 
   // The life of one process. Each of these reports the outcome of the effect with the matching name.
   void boot(bool wraps_game);                        // A game that we do not wrap counts as running.

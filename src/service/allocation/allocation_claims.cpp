@@ -260,8 +260,9 @@ void AllocationClaims::follow_load(const Key& key, Open& open, const Server* ser
 void AllocationClaims::follow_loads(const PeerAddress& server) {
   for (auto entry = by_server_.lower_bound({server, {}}); entry != by_server_.end() && entry->first == server;
        ++entry) {
-    if (!gateway_.holds(server))
+    if (!gateway_.holds(server)) {
       follow_load(entry->second, open_.at(entry->second), context_.fleets[server.app].find(server.server));
+    }
   }
 }
 

@@ -139,14 +139,16 @@ std::string write_allocation_response(const Json& answer) {
   }
   response.text(4, answer["address"].text()).text(5, answer["nodeName"].text()).text(6, answer["source"].text());
   Writer metadata;
-  for (const auto& [key, value] : answer["metadata"]["labels"].members())
+  for (const auto& [key, value] : answer["metadata"]["labels"].members()) {
     metadata.message(1, text_pair(key, value.text()));
+  }
   for (const auto& [key, value] : answer["metadata"]["annotations"].members()) {
     metadata.message(2, text_pair(key, value.text()));
   }
   response.message(7, metadata);
-  for (const Json& one : answer["addresses"].items())
+  for (const Json& one : answer["addresses"].items()) {
     response.message(8, text_pair(one["type"].text(), one["address"].text()));
+  }
   for (const auto& [name, one] : answer["counters"].members()) {
     const Writer counter =
         Writer().message(1, wrapped_digits(one["count"])).message(2, wrapped_digits(one["capacity"]));
