@@ -38,6 +38,7 @@ void Agent::gather_evidence(discovery::Link::Host& link) {
           .filed = [this](const auto& match, const auto& file) { fleet_->link.report_file(match, file); }});
 
   std::vector<uint16_t> ports;
+  ports.reserve(settings_.local.ports.size());
   for (const auto& [name, port] : settings_.local.ports) ports.push_back(port);
   usage_meter_.emplace(
       loop_, ports,

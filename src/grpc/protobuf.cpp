@@ -51,7 +51,10 @@ std::vector<std::string_view> Reader::all_bytes(uint32_t field, size_t max_count
   std::vector<std::string_view> values;
   each(field, pbf_wire_type::length_delimited, [&](pbf_reader& reader) {
     const protozero::data_view view = reader.get_view();
-    if (values.size() < max_count) return values.push_back({view.data(), view.size()});
+    if (values.size() < max_count) {
+      values.emplace_back(view.data(), view.size());
+      return;
+    }
     if (!error_) error_ = Error{cat("a repeated field may have at most ", max_count, " entries")};
   });
   return values;

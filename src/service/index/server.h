@@ -90,7 +90,7 @@ struct Server {
   bool in_use() const { return status.in_use || !pending.empty(); }
   bool hosts_matches() const;  // Or is about to.
   bool is_private() const;
-  bool is_loading(std::string_view match) const;
+  bool is_loading(std::string_view id) const;
 
   wire::CounterStatus counter(std::string_view name) const;
   wire::Claims pending_claims() const;
