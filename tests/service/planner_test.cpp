@@ -146,6 +146,18 @@ TEST(Planner, AServerIsNotLateForWhatAPausedInstanceHasNotPassedOn) {
   EXPECT_EQ(count_withdrawn(fixture.plan()), 1);
 }
 
+TEST(Planner, AServerThatAMatchHasWaitedForStaysUntilItsClaimCanHaveArrived) {
+  Fixture fixture;
+  fixture.add_node("a", 4);
+  fixture.deploy(R"({"scale": {"ready": 0, "downAfterSeconds": 0}})");
+  fixture.add_servers(1, "a");
+  EXPECT_TRUE(fixture.plan({{{"game", 1, ""}, 1}}).amended.empty());
+  fixture.now += 1min;
+  EXPECT_TRUE(fixture.plan().amended.empty());
+  fixture.now += Peak::kTimeToClaim;
+  EXPECT_EQ(fixture.plan().amended.at(ServerId("a-1")).dismissed_at, fixture.now);
+}
+
 // Three servers, which is the max, on a machine that has just been cut off. An empty one is beside it.
 struct SilentMachine : Fixture {
   SilentMachine() {

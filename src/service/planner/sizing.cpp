@@ -48,7 +48,9 @@ void add_floors(Pool& pool) {
 
 }  // namespace
 
-int64_t Peak::advance(int64_t running, int64_t wanted, Millis window, PlanClock& clock) {
+int64_t Peak::advance(int64_t running, int64_t wanted, bool has_waiters, Millis window, PlanClock& clock) {
+  if (std::exchange(had_waiters_, has_waiters)) waited_until_ = clock.now();
+  if (clock.now() < waited_until_ + kTimeToClaim) window = std::max(window, kTimeToClaim);
   const int64_t until_now = std::exchange(current_, wanted).value_or(running);
   while (!earlier_.empty() && earlier_.back().second <= std::max(until_now, wanted)) earlier_.pop_back();
   if (until_now > wanted) earlier_.emplace_back(clock.now(), until_now);
@@ -82,8 +84,8 @@ int64_t count_missing(const Pool& pool, const ReplicaSet& set, const Supply& sup
 
 int64_t count_surplus(const Pool& pool, const ReplicaSet& set, Peak& peak, PlanClock& clock) {
   const int64_t running = set.all().servers;
-  const int64_t kept =
-      peak.advance(running, running + count_missing(pool, set, set.all()), pool.scale.down_after, clock);
+  const int64_t kept = peak.advance(running, running + count_missing(pool, set, set.all()), !set.waiting.empty(),
+                                    pool.scale.down_after, clock);
   // A surge or a lower max may have left the pool too large, and then the previous revision is the one to shrink.
   const int64_t taken = &set == &pool.previous && !pool.is_replacing ? pool.serving.all().servers : 0;
   return running - std::min(kept, std::max<int64_t>(pool.scale.max - taken, 0));

@@ -11,10 +11,16 @@ namespace fleet::planner {
 // The most servers that a pool has wanted lately, so that a lull gives none back.
 class Peak {
  public:
-  int64_t advance(int64_t running, int64_t wanted, Millis window, PlanClock& clock);
+  // A match stops waiting just before it claims its server, and from another instance the two arrive apart. So for this
+  // long after a wait, the window is no shorter.
+  static constexpr Millis kTimeToClaim = 500ms;
+
+  int64_t advance(int64_t running, int64_t wanted, bool has_waiters, Millis window, PlanClock& clock);
 
  private:
   std::optional<int64_t> current_;
+  bool had_waiters_ = false;
+  Time waited_until_;
   std::deque<std::pair<Time, int64_t>> earlier_;  // When each was last wanted. They fall.
 };
 
