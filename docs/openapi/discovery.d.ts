@@ -268,6 +268,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/apps/{publicId}/changes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The change.* events, newest first, 50 to a page */
+        get: operations["listChanges"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/apps/{publicId}/events": {
         parameters: {
             query?: never;
@@ -1433,6 +1450,26 @@ export interface components {
             /** @description The blob that names its others */
             index: string;
         };
+        Change: {
+            cursor: string;
+            /** @enum {string} */
+            type: "change.deployment" | "change.build" | "change.config" | "change.server" | "change.node" | "change.launch" | "change.settings";
+            /** @description RFC 3339 */
+            timestamp: string;
+            data: {
+                /** @description The name of the token */
+                actor: string;
+                action: string;
+                target: string | null;
+                /** @description The values that differ, by paths such as scale.max */
+                before: {
+                    [key: string]: unknown;
+                };
+                after: {
+                    [key: string]: unknown;
+                };
+            };
+        };
         Deployment: {
             name: string;
             /**
@@ -1449,6 +1486,8 @@ export interface components {
                 revision: number;
                 version: string | null;
                 reason: string;
+                /** @description By an operator */
+                requested: boolean;
             } | null;
             waitingFor: string[];
             /** @description Its trial is past readyTimeoutSeconds, and goes on waiting for a server that can start */
@@ -1490,6 +1529,8 @@ export interface components {
                 scheduleEntry: number | null;
                 /** @description What `ready` comes to now */
                 buffer: number;
+                /** @description All the servers that it may have are in use */
+                atMax: boolean;
                 /** @description With "auto": what that follows from */
                 bufferReason: string | null;
             }[];
@@ -1534,6 +1575,11 @@ export interface components {
                 version: string;
                 /** @description Up to then, a match that names this version starts a server of it */
                 until: number;
+            } | null;
+            /** @description Where a rollback would lead */
+            fallback: {
+                revision: number;
+                version: string;
             } | null;
             /** @description What was set by hand, until a file brings another scale */
             manualScale: {
@@ -1807,26 +1853,7 @@ export interface components {
                 rolledBackFrom: number | null;
                 reason: string | null;
             };
-        } | {
-            cursor: string;
-            /** @enum {string} */
-            type: "change.deployment" | "change.build" | "change.config" | "change.server" | "change.node" | "change.launch" | "change.settings";
-            /** @description RFC 3339 */
-            timestamp: string;
-            data: {
-                /** @description The name of the token */
-                actor: string;
-                action: string;
-                target: string | null;
-                /** @description The values that differ, by paths such as scale.max */
-                before: {
-                    [key: string]: unknown;
-                };
-                after: {
-                    [key: string]: unknown;
-                };
-            };
-        } | {
+        } | components["schemas"]["Change"] | {
             cursor: string;
             /** @constant */
             type: "position";
@@ -2093,6 +2120,8 @@ export interface components {
             slots: number;
             servers: number;
             inUse: number;
+            /** @description Those whose agents are connected. They outlive their node's program. */
+            serversConnected: number;
             /** @description The cores that it offers its servers */
             cpus: number | null;
             memoryMb: number | null;
@@ -3135,6 +3164,10 @@ export interface operations {
                 search?: string;
                 /** @description Only servers in this state */
                 state?: string;
+                /** @description Only this deployment's */
+                deployment?: string;
+                /** @description Only this node's */
+                node?: string;
                 /** @description Default: all */
                 limit?: number;
                 /** @description In the order of ids */
@@ -3474,6 +3507,49 @@ export interface operations {
             };
             /** @description It never started, or has left the history */
             404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    listChanges: {
+        parameters: {
+            query?: {
+                /** @description Only those to this deployment */
+                deployment?: string;
+                cursor?: string;
+            };
+            header?: never;
+            path: {
+                publicId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @constant */
+                        error: false;
+                        changes: components["schemas"]["Change"][];
+                        /** @description The cursor of the next page */
+                        next: string | null;
+                        warnings?: components["schemas"]["Warnings"];
+                    };
+                };
+            };
+            /** @description no_history */
+            409: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -3884,7 +3960,7 @@ export interface operations {
                         queuedTickets: number;
                         attention: {
                             /** @enum {string} */
-                            kind: "servers" | "deployments" | "nodes" | "tickets" | "store" | "config" | "webhooks";
+                            kind: "servers" | "deployments" | "nodes" | "machines" | "tickets" | "store" | "config" | "webhooks";
                             /** @description A deployment, a node, or fleet-state's `trouble`; or empty */
                             id: string;
                             message: string;
@@ -4333,6 +4409,8 @@ export interface operations {
                             revision: number;
                             version: string | null;
                             reason: string;
+                            /** @description By an operator */
+                            requested: boolean;
                         } | null;
                         waitingFor: string[];
                         /** @description Its trial is past readyTimeoutSeconds, and goes on waiting for a server that can start */
@@ -4374,6 +4452,8 @@ export interface operations {
                             scheduleEntry: number | null;
                             /** @description What `ready` comes to now */
                             buffer: number;
+                            /** @description All the servers that it may have are in use */
+                            atMax: boolean;
                             /** @description With "auto": what that follows from */
                             bufferReason: string | null;
                         }[];
@@ -4418,6 +4498,11 @@ export interface operations {
                             version: string;
                             /** @description Up to then, a match that names this version starts a server of it */
                             until: number;
+                        } | null;
+                        /** @description Where a rollback would lead */
+                        fallback: {
+                            revision: number;
+                            version: string;
                         } | null;
                         /** @description What was set by hand, until a file brings another scale */
                         manualScale: {
@@ -5188,6 +5273,8 @@ export interface operations {
                         slots: number;
                         servers: number;
                         inUse: number;
+                        /** @description Those whose agents are connected. They outlive their node's program. */
+                        serversConnected: number;
                         /** @description The cores that it offers its servers */
                         cpus: number | null;
                         memoryMb: number | null;
@@ -6120,6 +6207,8 @@ export interface operations {
                 queue?: string;
                 /** @description 1 to 100 */
                 limit?: number;
+                /** @description Tickets to skip */
+                offset?: number;
             };
             header?: never;
             path: {

@@ -20,6 +20,7 @@ async function audited(t) {
     assert.ok(!JSON.stringify(all).includes(SECRET) && !discovery.process.err.includes(SECRET));
     const news = all.slice(seen);
     seen = all.length;
+    assert.deepEqual((await discovery.ok('GET', `${APP}/changes`)).changes, all.toReversed());
     for (const { data } of news) assert.equal(data.actor, actor);
     return news.map(({ type, data }) => [
       `${type.slice('change.'.length)} ${data.action} ${data.target}`,

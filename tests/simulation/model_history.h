@@ -39,7 +39,8 @@ struct ModelHistory {
       scan_result.has_more = scan_result.found.size() == scan.limit || bytes >= scan.enough_bytes;
       if (scan_result.has_more) break;
       store::ScanRow& scan_row = scan_result.found.emplace_back(store::ScanRow{seq});
-      for (const store::Seq part : scan.of_groups ? links[{scan.app, entries[seq].subject}] : std::set{seq}) {
+      const bool has_group = scan.of_groups && !entries[seq].subject.empty();
+      for (const store::Seq part : has_group ? links[{scan.app, entries[seq].subject}] : std::set{seq}) {
         bytes += scan_row.texts.emplace_back(entries[part].text).size();
       }
     }

@@ -16,8 +16,16 @@ struct RejectedRevision {
 
   static void fields(auto& self, auto& field) {
     field("revision", self.deployment.rejected)("version", version_of(self.deployment, self.deployment.rejected));
-    field("reason", self.deployment.why);
+    field("reason", self.deployment.why)(about("requested", "By an operator"),
+                                         self.deployment.was_rolled_back_on_request());
   }
+};
+
+struct FallbackRevision {
+  int64_t revision = 0;
+  std::string version;
+
+  static void fields(auto& self, auto& field) { field("revision", self.revision)("version", self.version); }
 };
 
 struct PreviousRevision {
@@ -42,6 +50,7 @@ struct DeploymentLocation {
     const planner::DeploymentStatus::Location& place = self.demand.place;
     field(about("scheduleEntry", "Which entry of its schedule holds now, from 0"), self.scale.schedule_entry);
     field(about("buffer", "What `ready` comes to now"), place.buffer);
+    field(about("atMax", "All the servers that it may have are in use"), place.is_at_max);
     field.or_null(about("bufferReason", R"(With "auto": what that follows from)"),
                   place.forecast ? place.forecast->in_words(self.scale.no_wait_percent) : "");
   }
@@ -134,6 +143,7 @@ struct DeploymentAnswer {
   std::vector<RevisionAnswer> revisions;
   std::optional<LaunchFailure> last_failure;
   std::optional<PreviousRevision> previous;
+  std::optional<FallbackRevision> fallback;
   Json manual_scale;
 
   static void fields(auto& self, auto& field) {
@@ -147,6 +157,7 @@ struct DeploymentAnswer {
           self.is_stalled);
     field("rollout", RolloutPolicy{stored.policy})("locations", self.locations)("servers", self.servers);
     field("revisions", self.revisions)("lastFailure", self.last_failure)("previous", self.previous);
+    field(about("fallback", "Where a rollback would lead"), self.fallback);
     field(kManualScale, Passed<std::optional<AnyObject>>{self.manual_scale});
   }
 };
@@ -192,6 +203,9 @@ DeploymentAnswer describe_deployment(const ApiCall& call, const std::string& nam
   shown.provider = deployment.find(deployment.target)->server_template.provider();
   if (const planner::Revision* previous = deployment.previous(call.service.context.now())) {
     shown.previous = {previous->number, previous->server_template.version, deployment.kept_until(*previous)};
+  }
+  if (const planner::Revision* fallback = deployment.fallback(); fallback != nullptr && !fallback->is_lost) {
+    shown.fallback = {fallback->number, fallback->server_template.version};
   }
   shown.manual_scale = planner::manual_scale_of(deployment);
   const planner::ReleaseUsage usage = call.discovery.usage.of(call.app, name);

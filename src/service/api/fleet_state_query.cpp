@@ -5,6 +5,31 @@
 
 namespace fleet::api {
 
+namespace {
+
+// Without a terminal's, Quake's and Minecraft's colour codes, as a person sees it and would search for it.
+std::string name_as_shown(const std::string& name) {
+  constexpr std::string_view kSection = "§";
+  const std::string plain = printable(name);
+  std::string shown;
+  for (std::string_view rest = plain; !rest.empty();) {
+    const auto is_code = [&](std::string_view mark, std::string_view letters) {
+      return rest.starts_with(mark) && rest.find_first_of(letters, mark.size()) == mark.size();
+    };
+    if (is_code("^", "0123456789")) {
+      rest.remove_prefix(2);
+    } else if (is_code(kSection, "0123456789abcdefklmnor")) {
+      rest.remove_prefix(kSection.size() + 1);
+    } else {
+      shown += rest.front();
+      rest.remove_prefix(1);
+    }
+  }
+  return shown;
+}
+
+}  // namespace
+
 std::string_view state_of(const service::Server& server) {
   return server.external ? "external" : name_of(server.lifecycle().state, wire::kStates);
 }
@@ -13,8 +38,11 @@ service::Page FleetStateQuery::cut(service::Indexes indexes, Time now) const {
   const auto admits = [&](const service::Server& server) {
     return (state.empty() || state == state_of(server)) &&
            (trouble.empty() || trouble == name_of(service::trouble_of(server, now), service::kTroubles)) &&
+           (deployment.empty() || deployment == server.deployment_info.deployment) &&
+           (node.empty() || node == server.deployment_info.node) &&
            (finds(server.identity.id.str()) || finds(server.identity.name) || finds(server.location()) ||
-            finds(server.deployment_info.deployment) || finds(server.deployment_info.node));
+            finds(server.deployment_info.deployment) || finds(server.deployment_info.node) ||
+            finds(name_as_shown(server.identity.name)));
   };
   std::vector<const service::Server*> all;
   for (const service::ServerIndex* index : indexes) {
@@ -44,6 +72,8 @@ Result<FleetStateQuery> read_fleet_state_query(const Query& query) {
     }
     if (name == "state") fleet_query.state = value;
     if (name == "trouble") fleet_query.trouble = value;
+    if (name == "deployment") fleet_query.deployment = value;
+    if (name == "node") fleet_query.node = value;
     if (name == "sort") fleet_query.in_natural_order = value == "natural";
     if (name != "offset" && name != "limit") continue;
     const int64_t number = parse_integer(value).value_or(-1);

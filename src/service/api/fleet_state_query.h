@@ -13,6 +13,8 @@ struct FleetStateQuery {
   std::optional<config::Pattern> search;
   std::string state;
   std::string trouble;
+  std::string deployment;
+  std::string node;
   bool in_natural_order = false;
   size_t offset = 0;
   size_t limit = SIZE_MAX;

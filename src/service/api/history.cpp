@@ -2,6 +2,7 @@
 
 #include "service/api/handlers.h"
 #include "service/deployments/rollout_event.h"
+#include "service/history/events.h"
 #include "service/history/matches.h"
 #include "service/registry/history_recorder.h"
 #include "service/tickets/answers.h"
@@ -34,6 +35,8 @@ Shape shape_for(Of<history::AssembledMatch> /*type*/) {
 }
 
 namespace {
+
+constexpr size_t kChangesInAPage = 50;
 
 Result<> read_bound(const std::string& name, const std::string& value, history::MatchQuery& query) {
   constexpr int64_t kLatestMs = store::kLastSeq / 1000;
@@ -93,16 +96,42 @@ void stream_events(const ApiCall& call) {
   if (has_history(call)) call.discovery.events.open(call);
 }
 
+void list_changes(const ApiCall& call) {
+  const std::string cursor = call.parameter("cursor");
+  if (!cursor.empty() && !is_digits(cursor, 1, 16)) return call.refuse_input({"cursor must be an earlier page's next"});
+  if (!has_history(call)) return;
+  const std::string deployment = call.parameter("deployment");
+  const store::Scan scan{
+      .app = call.app,
+      .tag = deployment.empty() ? service::change_tags::kAll : service::change_tags::of_deployment(deployment),
+      .before = parse_integer(cursor).value_or(store::kLastSeq),
+      .limit = kChangesInAPage,
+      .of_groups = true};
+  call.service.context.store.scan(scan, [answer = call.answerer()](const Result<store::ScanResult>& page) {
+    if (!page) return answer(page.error());
+    Json changes = Json::array();
+    for (const store::ScanRow& event : page->found) {
+      if (!event.texts.empty()) changes.push(RawJson{history::with_cursor(event)});
+    }
+    answer(Json{{"changes", std::move(changes)},
+                {"next", Json::or_null(page->has_more ? cat(page->found.back().seq) : "")}});
+  });
+}
+
+// Of the events whose types begin so.
+Shape event(std::string_view wanted, const Shape& data) {
+  using namespace shape;
+  std::vector<std::string_view> types;
+  for (const std::string_view type : history::kEventTypes) {
+    if (type.starts_with(wanted)) types.push_back(type);
+  }
+  return record({{"cursor", text()}, {"type", choice(types)}, {"timestamp", text().about("RFC 3339")}, {"data", data}});
+}
+
+Shape change_shape() { return event("change.", shape_of<service::ChangeEvent>()).named("Change"); }
+
 Shape event_shape() {
   using namespace shape;
-  const auto event = [](std::string_view wanted, const Shape& data) {
-    std::vector<std::string_view> types;
-    for (const std::string_view type : history::kEventTypes) {
-      if (type.starts_with(wanted)) types.push_back(type);
-    }
-    return record(
-        {{"cursor", text()}, {"type", choice(types)}, {"timestamp", text().about("RFC 3339")}, {"data", data}});
-  };
   // Events are passed on as they were stored, and those of release 0.1.0 lack some keys.
   const auto of_ticket = [](const Shape& data) { return data.may_lack({"ownerKind", "ownerPlayerId"}); };
   const auto of_match = [](const Shape& data) { return data.may_lack({"node", "revision"}); };
@@ -114,8 +143,7 @@ Shape event_shape() {
                  event("server.joined", shape_of<service::ServerJoined>()),
                  event("server.left", shape_of<service::ServerLeft>()),
                  event("server.crashed", shape_of<service::ServerCrashed>()),
-                 event("rollout.", shape_of<deployments::RolloutEvent>()),
-                 event("change.", shape_of<service::ChangeEvent>()), shape_of<StreamPosition>()})
+                 event("rollout.", shape_of<deployments::RolloutEvent>()), change_shape(), shape_of<StreamPosition>()})
       .named("Event");
 }
 
@@ -149,6 +177,13 @@ void add_history_routes(RouteTable& table) {
       .does("One match")
       .answers(shape_of<history::AssembledMatch>())
       .refuses(404, "It never started, or has left the history");
+  table.add("listChanges", "GET", "changes", may::kAllocateOrRead, list_changes)
+      .does("The change.* events, newest first, 50 to a page")
+      .query("deployment", text(), "Only those to this deployment")
+      .query("cursor", text())
+      .answers(record(
+          {{"changes", list_of(change_shape())}, {"next", text().or_null().about("The cursor of the next page")}}))
+      .refuses(409, "no_history");
   table.add("streamEvents", "GET", "events", may::kAllocateOrRead, stream_events)
       .does("Events, one to a line, as they happen")
       .query("after", text(), "A cursor, or `oldest`. Default: from now.")

@@ -213,7 +213,8 @@ void inspect_tickets(const ApiCall& call) {
   const service::Queue::ByAge& tickets = name.empty() ? all.by_age() : of_name;
   const Time now = call.service.context.now();
   QueuedTicketList list{.generated_at = now, .total = tickets.size()};
-  for (const Ticket* ticket : tickets | std::views::take(limit_of(call, 100))) {
+  const int64_t offset = std::max<int64_t>(parse_integer(call.parameter("offset")).value_or(0), 0);
+  for (const Ticket* ticket : tickets | std::views::drop(offset) | std::views::take(limit_of(call, 100))) {
     list.tickets.push_back({*ticket, call.app, now, {all.waiting_for(ticket->id, call.service.context, call.app)}});
   }
   call.answer(list);
@@ -269,6 +270,7 @@ void add_inspection_routes(RouteTable& table) {
       .does("Queued tickets, oldest first, with no context and no player ids")
       .query("queue", shape::text())
       .query("limit", shape::integer(), "1 to 100")
+      .query("offset", shape::integer(), "Tickets to skip")
       .answers<QueuedTicketList>();
   table.add("inspectMatches", "GET", "matchmaking/matches", may::kAllocateOrRead, inspect_matches)
       .does("What the matchmaker has made in the last 24 hours, newest first")

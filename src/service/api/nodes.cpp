@@ -35,6 +35,8 @@ struct NodeAnswer {
     field("nodeId", self.node.id)("connected", self.node.connected())("draining", self.node.draining);
     field.or_null("location", record.location).or_null("address", record.address).or_null("version", record.version);
     field("slots", record.capacity)("servers", self.node.load())("inUse", in_use);
+    field(about("serversConnected", "Those whose agents are connected. They outlive their node's program."),
+          self.fleet.count_connected(self.node));
     const std::optional<wire::Size>& offer = record.status.offer;
     const wire::Size taken = self.node.used.size();
     field(about("cpus", "The cores that it offers its servers"), offer ? std::optional(offer->cpus()) : std::nullopt);

@@ -10,8 +10,8 @@ namespace fleet::api {
 namespace {
 
 struct Concern {
-  static constexpr std::array<std::string_view, 7> kKinds = {"servers", "deployments", "nodes",   "tickets",
-                                                             "store",   "config",      "webhooks"};
+  static constexpr std::array<std::string_view, 8> kKinds = {"servers", "deployments", "nodes",  "machines",
+                                                             "tickets", "store",       "config", "webhooks"};
 
   std::string_view kind;
   std::string id;
@@ -56,14 +56,19 @@ void look_at_deployments(const ApiCall& call, const planner::Plan& plan, Overvie
       overview.note("deployments", id, cat("Deployment ", id, " ", words, "."));
     };
     int64_t missing = 0;
-    for (const auto& [location, place] : status.locations) missing += place.missing;
+    int64_t held_back = 0;
+    for (const auto& [location, place] : status.locations) {
+      missing += place.missing;
+      held_back += place.is_at_max ? place.waiting : 0;
+    }
     if (deployment.is_set_aside) {
       add("is set aside: " + deployment.why);
-    } else if (!deployment.why.empty()) {
+    } else if (!deployment.why.empty() && !deployment.was_rolled_back_on_request()) {
       add((deployment.stage == planner::Stage::failed ? "has failed: " : "was rolled back: ") + deployment.why);
     }
     const std::string cause = status.cause();
     if (missing > 0) add(cat("lacks ", counted(missing, "server", "servers"), cause));
+    if (held_back > 0) add(cat("is at its max, and ", counted(held_back, "match waits", "matches wait")));
     if (status.is_stalled) add("has a trial that is stalled" + cause);
     if (deployment.stage == planner::Stage::removing) add("is being removed" + cause);
     if (const int64_t count = status.waiting_for(Wait::return_to_reach); count > 0) {
@@ -83,10 +88,10 @@ void look_at_deployments(const ApiCall& call, const planner::Plan& plan, Overvie
 void look_at_machines(const planner::MachinePlan& plan, Overview& overview) {
   for (const auto& [group, status] : plan.statuses) {
     if (status.conditions.empty()) continue;
-    overview.note("nodes", "", cat("Machine group ", group, ": ", join(status.conditions, "; "), "."));
+    overview.note("machines", "", cat("Machine group ", group, ": ", join(status.conditions, "; "), "."));
   }
   for (const wire::NodeId& name : plan.troubled) {
-    overview.note("nodes", "", cat("Rented machine ", name, ": ", plan.notes.at(name), "."));
+    overview.note("machines", "", cat("Rented machine ", name, ": ", plan.notes.at(name), "."));
   }
 }
 
@@ -99,7 +104,9 @@ void look_at_node(const ApiCall& call, const planner::Node& node, Overview& over
   };
 
   if (!node.connected()) {
-    add("is not connected");
+    const int64_t running = call.control.cache[call.app].count_connected(node);
+    add(cat("is not connected",
+            running == 0 ? "" : ", but " + counted(running, "of its servers runs on", "of its servers run on")));
   } else if (!status.unavailable.empty()) {
     add("starts no servers: " + status.unavailable);
   }

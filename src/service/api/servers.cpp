@@ -176,10 +176,14 @@ ServerState describe(const ApiCall& call, const Server& server) {
   return {server, {call.discovery.heartbeats.probe_result_of(call.app, server)}};
 }
 
-// No more of them than of servers, for a caller who pages.
+// No more of them than of servers, for a caller who pages. Those that are away come first, since nothing else shows
+// them.
 std::vector<RetirementAnswer> describe_retirements(const ApiCall& call, const FleetStateQuery& fleet_query) {
   std::vector<RetirementAnswer> all;
-  for (const ServerId& id : call.service.retirements.ids(call.app)) {
+  const std::set<ServerId>& retired = call.service.retirements.ids(call.app);
+  std::vector<ServerId> ids(retired.begin(), retired.end());
+  std::ranges::stable_partition(ids, [&](const ServerId& id) { return call.fleet().find(id) == nullptr; });
+  for (const ServerId& id : ids) {
     if (all.size() >= fleet_query.limit) break;
     const auto retirement = call.service.retirements.find(call.app, id);
     if (!retirement || !fleet_query.finds(id.str())) continue;
@@ -292,6 +296,8 @@ void add_server_routes(RouteTable& table) {
       .does("Every server, with its state")
       .query("search", text(), "Part of an id, name, location, deployment or node, in any case")
       .query("state", text(), "Only servers in this state")
+      .query("deployment", text(), "Only this deployment's")
+      .query("node", text(), "Only this node's")
       .query("limit", integer(), "Default: all")
       .query("offset", integer(), "In the order of ids")
       .query("trouble", choice(service::kTroubles))

@@ -253,7 +253,7 @@ Result<> Deployment::roll_back(std::string reason, Time now) {
 
 Result<> Deployment::roll_back_on_request(Time now) {
   const bool was_released = candidate() == nullptr;
-  Result<> done = roll_back("an operator asked for it", now);
+  Result<> done = roll_back(kRequested, now);
   if (done && was_released) released_at = now;
   return done;
 }

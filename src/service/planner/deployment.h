@@ -96,8 +96,11 @@ struct Deployment {
   Result<> promote(Time now);
   Result<> roll_back(std::string reason, Time now);
   Result<> roll_back_on_request(Time now);  // That also ends the protection of servers that the store has lost.
+  bool was_rolled_back_on_request() const { return rejected != 0 && why == kRequested; }
 
  private:
+  static constexpr const char* kRequested = "an operator asked for it";
+
   void add_revision(const wire::ServerTemplate& server_template, Time now);
   void begin(int64_t number, Stage first, Time now);
   void release(Time now);

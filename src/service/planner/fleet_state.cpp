@@ -85,6 +85,10 @@ const Place* FleetState::place_of(const ServerId& id) const {
   return finisher != finishers_.end() && finisher->first.first == id ? find_node(finisher->second) : nullptr;
 }
 
+int64_t FleetState::count_connected(const Node& node) const {
+  return std::ranges::count_if(node.servers, [this](const ServerId& id) { return find(id)->report.connected(); });
+}
+
 std::string_view FleetState::where_it_failed(const Launch& launch) const {
   if (!launch.bad_machine.empty()) return launch.bad_machine;
   const auto place = other_places_.find(launch.node);

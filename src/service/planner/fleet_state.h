@@ -36,6 +36,7 @@ class FleetState {
   const Deployment* find_deployment(std::string_view name) const;
   const Node* find_node(const wire::NodeId& id) const;
   const Replica* find(const ServerId& id) const;
+  int64_t count_connected(const Node& node) const;  // Of its servers.
   const Replica* find(const wire::LaunchId& id) const;
   const Node* find_finisher(const ServerId& id, std::string_view token_hash) const;  // The node that lists it.
   const Place* place_of(const ServerId& id) const;                                   // Of a launch or a finisher.

@@ -283,6 +283,9 @@ bool Placement::may_room_return(const Pool& pool, const Revision& revision) cons
 
 Placement::Shortage Placement::explain_lack(const Area& area, const Resources& needs) {
   if (area.connected.empty()) return {true, "is connected"};
+  if (std::ranges::all_of(area.connected, [](const Room* room) { return room->place->draining; })) {
+    return {true, "takes servers, since all are draining"};
+  }
   std::vector<Resources> whole;
   std::vector<Resources> beside_free_slots;
   for (const Room* room : area.connected) {

@@ -100,6 +100,7 @@ void size_pool(const DeploymentState& group, Pool& pool, DeploymentStatus& statu
   }
   add_buffer_and_floors(pool, figures.buffer);
   figures.wanted = pool.wanted;
+  figures.is_at_max = pool.in_use >= pool.scale.max;
   for (const ReplicaSet* set : pool.sets()) {
     for (const auto& [location, matches] : set->waiting) figures.waiting += matches;
   }

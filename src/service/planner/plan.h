@@ -31,6 +31,7 @@ struct DeploymentStatus {
     int64_t missing = 0;  // Servers that are wanted and cannot be started.
     int64_t buffer = 0;
     std::optional<AutoBuffer> forecast;
+    bool is_at_max = false;  // All the servers that it may have are in use.
   };
 
   // What a server can wait for.

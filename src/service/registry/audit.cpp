@@ -46,7 +46,10 @@ void Audit::add_event(store::Transaction& writes, Time now, const Json& before, 
   if (actor.empty()) return;
   Difference values = public_difference(subject, before, after);
   const ChangeEvent data{actor, action, target, {std::move(values.before)}, {std::move(values.after)}};
-  writes.append(event_of(app, cat("change.", subject), now, encode(data)));
+  store::Entry event = event_of(app, cat("change.", subject), now, encode(data));
+  event.tags = {change_tags::kAll};
+  if (subject == "deployment") event.tags.push_back(change_tags::of_deployment(target));
+  writes.append(std::move(event));
 }
 
 }  // namespace fleet::service

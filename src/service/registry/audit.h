@@ -24,6 +24,12 @@ struct ChangeEvent {
 // that are known to have no secret.
 Difference public_difference(std::string_view subject, const Json& before, const Json& after);
 
+// How changes are found in the history.
+namespace change_tags {
+inline const std::string kAll = "changes";
+inline std::string of_deployment(const std::string& name) { return "changes:deployment:" + name; }
+}  // namespace change_tags
+
 // Who is making a change, and to what. With no actor, the change is Discovery's own and has no event.
 struct Audit {
   std::string app;

@@ -7,7 +7,7 @@
 #include "base/time.h"
 
 // What a store keeps beside its records: entries that never change, in one order, of which no instance holds a copy.
-// Entries about one subject make up its group. Both are found by tags.
+// Entries about one subject make up its group, and one with no subject is a group by itself. Both are found by tags.
 namespace fleet::store {
 
 // An entry's place in the order: the microsecond at which it was stored, or the next that was free.

@@ -284,7 +284,7 @@ function functions.find(_, app, tag, after, before, limit, max_bytes, of_groups)
       break
     end
     local entry, row = entry_at(app, link), {seq_of(link)}
-    for _, part in ipairs(not entry and {} or of_groups == '1' and under(entry.subject) or {link}) do
+    for _, part in ipairs(not entry and {} or of_groups == '1' and entry.subject ~= '' and under(entry.subject) or {link}) do
       row[#row + 1] = (part == link and entry or entry_at(app, part)).text
       bytes = bytes + #row[#row]
     end
