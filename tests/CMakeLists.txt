@@ -39,11 +39,12 @@ endfunction()
 
 set(on_both_stores agent_socket agones_allocation allocations changes events history history_shares node_control operations players seats
                    settings)
+set(in_a_browser page page_evidence page_settings page_truth page_typing page_views)
 # `make test-slow` links the programs as they are shipped, which is what empty_root and packages are about.
 set(slow bucket_files buckets chaos ec2 empty_root full_store game_client heartbeats images kubernetes kubernetes_limits minetest old_redis openarena
-         packages page page_settings page_views release_day soak unattended)
+         packages ${in_a_browser} release_day soak unattended)
 # These test the static files or their memory, or take too long.
-set(release_only ec2 empty_root game_client kubernetes_limits packages page page_settings page_views soak unattended
+set(release_only ec2 empty_root game_client kubernetes_limits packages ${in_a_browser} soak unattended
                  verdicts)
 # What these add runs on one thread.
 set(unthreaded archives changes deadlines events gamelift godot grpc_allocator heartbeats import loading

@@ -2,18 +2,11 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { NARROW, open, WIDE } from '../support/browser.js';
+import { NARROW, open, openAt, WIDE } from '../support/browser.js';
 import { startDev } from '../support/dev.js';
 import { APP, capacities, devConfig, sha256, startDiscovery, startMember, times, TOKEN } from '../support/fleet.js';
 import { fakeAgent, statusWith } from '../support/peers.js';
 import { program, start, until } from '../support/processes.js';
-
-async function openAt(t, discovery, place, options) {
-  const page = await open(t, `${discovery.url}/#token=${TOKEN}`, options);
-  await page.control('Sign out').waitFor();
-  await page.goto(`${discovery.url}/#${place}`);
-  return page;
-}
 
 const idsOn = (page) => page.locator('.opener').allInnerTexts();
 const focusOf = (page) =>
@@ -126,7 +119,7 @@ test('a double click acts once, and shows that it is working', async (t) => {
   await page.shows('.outcome', 'Working');
   await page.keyboard.press('Enter');
   agent.signal('SIGCONT');
-  await page.shows('.outcome', 'being restarted');
+  await page.shows('.outcome', 'told to stop at');
   await discovery.sees('gs-1', 'ready');
 
   // The second click comes after the button has changed.

@@ -114,7 +114,7 @@ test('an operator looks after a fleet', async (t) => {
     await page.shows('figcaption', /All servers\s*Ready 4\s*In use 1\s*Matches waiting 1/);
     await page.shows('figcaption', /arena in amsterdam\s*Ready 3\s*In use 1/);
     await page.shows('figcaption', /No deployment in zurich\s*Ready 1/);
-    await page.shows('.attention', 'Deployment arena was rolled back');
+    assert.doesNotMatch(await page.innerText('.attention'), /rolled back/, 'that was asked for');
     await until(async () => (await discovery.ok('GET', `${APP}/trends`)).times.length > 2);
     await inspect(page, 'overview');
     await page.press('1 server has crashed in the last 10 minutes.');
@@ -139,12 +139,15 @@ test('an operator looks after a fleet', async (t) => {
       'nodes?open=ams-1': 'Memory',
       matchmaking: 'party-7',
       [`matches?open=${crashed.allocationId}`]: 'winner',
+      machines: 'No machine is rented',
+      changes: 'rollback',
       settings: '600',
     })) {
       await reader.control('Sign out').waitFor();
       await reader.goto(`${discovery.url}/#${address}`);
       await reader.shows('main', text);
-      assert.equal(await reader.locator('main :is(button, textarea, input:not([type=search]))').count(), 0, address);
+      const controls = reader.locator('main :is(button, textarea, input:not([type=search]))');
+      assert.equal(await controls.filter({ hasNotText: 'Download' }).count(), 0, address);
     }
     assert.deepEqual(refused, []);
     await reader.press('Sign out');
@@ -160,6 +163,7 @@ test('an operator looks after a fleet', async (t) => {
     await page.shows('figcaption', /Memory\s*[\d,]+ of/);
     await inspect(page, 'node');
     await page.press('Drain');
+    await page.confirm();
     await inPanel('1 of 8 taken, 1 in use');
     await page.press('Stop draining');
     await inPanel('4 of 8 taken');

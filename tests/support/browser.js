@@ -5,23 +5,25 @@ import { execFileSync } from 'node:child_process';
 import { after } from 'node:test';
 import axe from 'axe-core';
 import { chromium } from 'playwright-core';
+import { TOKEN } from './fleet.js';
 import { defer } from './processes.js';
 
 export const WIDE = { width: 1360, height: 800 };
 export const NARROW = { width: 390, height: 780 };
 
-const browser = await chromium.launch({
+export const browser = await chromium.launch({
   executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
   args: ['--disable-quic'],
 });
 after(() => browser.close());
 
 // A page in a profile of its own or, `beside` another, a tab that shares its connections.
-export async function open(t, url, { beside, viewport = WIDE, isSelfContained = true } = {}) {
+export async function open(t, url, { beside, viewport = WIDE, isSelfContained = true, mayThrow = false } = {}) {
   const context = beside?.context() ?? (await browser.newContext({ viewport }));
   const page = await context.newPage();
+
   const problems = [];
-  page.on('pageerror', (error) => problems.push(error.stack));
+  page.on('pageerror', (error) => mayThrow || problems.push(error.stack));
   page.on('console', (message) => /Content Security Policy/.test(message.text()) && problems.push(message.text()));
   if (isSelfContained) {
     page.on(
@@ -42,8 +44,22 @@ export async function open(t, url, { beside, viewport = WIDE, isSelfContained = 
   page.lacks = (selector, text) =>
     page.locator(selector).filter({ hasText: text }).first().waitFor({ state: 'detached' });
   page.field = (label) => page.getByLabel(label).first();
+  page.confirm = () => page.locator('dialog .danger').click();
+  // Key by key, where the focus is. A name in braces is a key, such as {Enter}.
+  page.types = async (keys) => {
+    for (const [letter, name] of keys.matchAll(/\{([\w+]+)\}|./g)) await page.keyboard.press(name ?? letter);
+  };
+  page.retype = async (label, keys) => [await page.field(label).click(), await page.types(`{Control+a}${keys}`)];
   page.picture = (name) =>
     process.env.TEST_SCREENSHOTS && page.screenshot({ path: `${process.env.TEST_SCREENSHOTS}/${name}.png` });
+  return page;
+}
+
+// Signed in, at a place such as servers?open=gs-1.
+export async function openAt(t, discovery, place, options) {
+  const page = await open(t, `${discovery.url}/#token=${TOKEN}`, options);
+  await page.control('Sign out').waitFor();
+  await page.goto(`${discovery.url}/#${place}`);
   return page;
 }
 

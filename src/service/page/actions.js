@@ -6,10 +6,17 @@ import { refresh } from './live.js';
 import { html } from './parts.js';
 import { redraw } from './session.js';
 
-/** @type {Map<string, {isBusy?: boolean, text?: string, isError?: boolean, about?: string}>} */
+/**
+ * @typedef {{text: string, tone: 'quiet' | 'warn' | 'error'}} Said
+ * @typedef {() => Promise<string | Said | void>} Work Gives what to say afterwards.
+ */
+
+const DOUBLE_PRESS_MS = 1000;
+
+/** @type {Map<string, Partial<Said> & {isBusy?: boolean, about?: string, hasSeenFault?: boolean}>} */
 const outcomes = new Map();
 
-/** @type {?{text: string, verb: string, answer: (isSure: boolean) => void}} */
+/** @type {?{text: string, verb: string, answer: (isSure: boolean) => void, fail: (error: Error) => void}} */
 let question = null;
 
 /**
@@ -18,21 +25,36 @@ let question = null;
  * @returns {Promise<boolean>}
  */
 export const confirmed = (text, verb) =>
-  new Promise((resolve) => {
+  new Promise((answer, fail) => {
     question?.answer(false);
-    question = { text, verb, answer: resolve };
+    question = { text, verb, answer, fail };
     redraw();
   });
+
+/**
+ * An open question is closed, unanswered, once what it was about has changed.
+ * @param {unknown[]} facts
+ */
+export const useQuestionsAbout = (facts) =>
+  useLayoutEffect(
+    () => () => {
+      question?.fail(new Error('That changed while you were being asked, so nothing was done.'));
+      question = null;
+      redraw();
+    },
+    facts,
+  );
 
 export function Question() {
   const dialog = useRef(/** @type {?HTMLDialogElement} */ (null));
   useLayoutEffect(() => {
-    if (question && !dialog.current?.open) dialog.current?.showModal();
+    if (!question) dialog.current?.close();
+    else if (!dialog.current?.open) dialog.current?.showModal();
   });
   const answer = (/** @type {boolean} */ isSure) => {
     question?.answer(isSure);
     question = null;
-    dialog.current?.close();
+    redraw();
   };
   return html`<dialog ref=${dialog} class="card" aria-labelledby="question" onCancel=${() => answer(false)}>
     <p id="question">${question?.text}</p>
@@ -45,33 +67,52 @@ export const isBusy = (key) => Boolean(outcomes.get(key)?.isBusy);
 
 /**
  * @param {string} key Names the control and what it acts on.
- * @param {() => Promise<string | void>} work Gives what to say afterwards.
+ * @param {Work} work
  */
 export async function act(key, work) {
   if (isBusy(key)) return;
   outcomes.set(key, { isBusy: true });
   redraw();
+  /** @type {Said} */
   const outcome = await work().then(
-    (text) => ({ text: text ?? '', isError: false }),
-    (error) => ({ text: messageOf(error), isError: true }),
+    (said) => (typeof said === 'object' ? said : { text: said ?? '', tone: 'quiet' }),
+    (error) => ({ text: messageOf(error), tone: 'error' }),
   );
   // Or the control would offer the same again, from data that is older than the action.
-  if (!outcome.isError) await refresh();
+  if (outcome.tone !== 'error') await refresh();
   outcomes.set(key, outcome);
   redraw();
 }
 
-/** @param {{of: string, about?: string}} props It is shown until `about` changes, so that it does not outlive its cause. */
-export function Outcome({ of, about = '' }) {
+/**
+ * It does not outlive its cause, so it goes when `about` changes. But where a fault could explain an error, that
+ * stays until a fault has been seen and is over: the page may hear of the error first.
+ * @param {{of: string, about?: string, hasFault?: boolean}} props
+ */
+export function Outcome({ of, about = '', hasFault }) {
   const outcome = outcomes.get(of);
-  if (outcome && !outcome.isBusy && (outcome.about ??= about) !== about) outcomes.delete(of);
-  const { text, isError } = outcomes.get(of) ?? {};
-  return html`<p class="outcome ${isError ? 'error' : 'quiet'}" role="status">${isBusy(of) ? 'Working…' : text}</p>`;
+  if (outcome?.tone === 'error' && hasFault !== undefined) {
+    if ((outcome.hasSeenFault ||= hasFault) && !hasFault) outcomes.delete(of);
+  } else if (outcome && !outcome.isBusy && (outcome.about ??= about) !== about) {
+    outcomes.delete(of);
+  }
+  const { text, tone = 'quiet' } = outcomes.get(of) ?? {};
+  return html`<p class="outcome ${tone}" role="status">${isBusy(of) ? 'Working…' : text}</p>`;
 }
 
 /**
- * It is never disabled, which would drop the focus. The second click of two may find it changed into its opposite.
- * @param {{of: string, label: string, work: () => Promise<string | void>}} props
+ * It is never disabled, which would drop the focus. The second of two clicks or keys may find it changed into its
+ * opposite, so that does nothing.
+ * @param {{of: string, label: string, work: Work}} props
  */
-export const Action = ({ of, label, work }) =>
-  html`<button type="button" aria-disabled=${isBusy(of)} onClick=${(/** @type {MouseEvent} */ event) => event.detail > 1 || act(of, work)}>${label}</button>`;
+export function Action({ of, label, work }) {
+  const last = useRef({ label, at: 0 });
+  const press = (/** @type {MouseEvent} */ { detail: clicks }) => {
+    const at = Date.now();
+    const isSecondKey = clicks === 0 && label !== last.current.label && at < last.current.at + DOUBLE_PRESS_MS;
+    if (clicks > 1 || isSecondKey) return;
+    last.current = { label, at };
+    act(of, work);
+  };
+  return html`<button type="button" aria-disabled=${isBusy(of)} onClick=${press}>${label}</button>`;
+}

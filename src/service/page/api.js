@@ -1,9 +1,11 @@
 // Discovery's API. Paths are relative, so the page also works under a proxy's prefix.
 
+import { parseExactly } from './format.js';
 import { session, tokenRefused } from './session.js';
 
 const READ_TIMEOUT_MS = 5000;
 const ACTION_TIMEOUT_MS = 12_000;
+const DOWNLOAD_TIMEOUT_MS = 300_000;
 
 // With the status 0, Discovery has not answered.
 export class Refusal extends Error {
@@ -18,16 +20,26 @@ export class Refusal extends Error {
   }
 }
 
+/** @param {Response} response */
+const readJson = async (response) => parseExactly(await response.text());
+
 /**
  * @param {string} method
  * @param {string} path
- * @param {{body?: object, headers?: Record<string, string>, timeoutMs?: number, token?: string}} options
+ * @param {{body?: object, headers?: Record<string, string>, timeoutMs?: number, token?: string, read?: (response: Response) => Promise<unknown>}} options
+ *   A refusal is JSON, whatever `read` makes of a success.
  * @returns {Promise<{answer: any, workMs: number}>} With how long Discovery says that it worked.
  */
 export async function request(
   method,
   path,
-  { body, headers, token = session.token, timeoutMs = method === 'GET' ? READ_TIMEOUT_MS : ACTION_TIMEOUT_MS } = {},
+  {
+    body,
+    headers,
+    read = readJson,
+    token = session.token,
+    timeoutMs = method === 'GET' ? READ_TIMEOUT_MS : ACTION_TIMEOUT_MS,
+  } = {},
 ) {
   const signal = AbortSignal.timeout(timeoutMs);
   const doubt = method === 'GET' ? '' : ' It may or may not have been done.';
@@ -40,7 +52,7 @@ export async function request(
       body: JSON.stringify(body),
       headers: { ...headers, Authorization: `Bearer ${token}` },
     });
-    answer = await response.json();
+    answer = await (response.ok ? read : readJson)(response);
   } catch {
     const why = signal.aborted
       ? `did not answer in ${timeoutMs / 1000} s`
@@ -62,6 +74,29 @@ export const call = async (...given) => (await request(...given)).answer;
 export function openStream(path) {
   const offer = encodeURIComponent(session.token).replaceAll('(', '%28').replaceAll(')', '%29');
   return new WebSocket(new URL(path, location.href).href.replace(/^http/, 'ws'), ['fleet', `bearer.${offer}`]);
+}
+
+/**
+ * A browser does not say why a WebSocket has failed, so the same is asked for without one.
+ * @param {string} path
+ */
+export const whyNoStream = (path) =>
+  call('GET', path, { read: async (response) => response.body?.cancel() }).then(
+    () => 'Discovery answers, but not over a WebSocket. A proxy in front of it must pass those.',
+    messageOf,
+  );
+
+/**
+ * A plain link would carry no token.
+ * @param {string} path
+ * @param {string} name
+ */
+export async function download(path, name) {
+  const href = URL.createObjectURL(
+    await call('GET', path, { read: (response) => response.blob(), timeoutMs: DOWNLOAD_TIMEOUT_MS }),
+  );
+  Object.assign(document.createElement('a'), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_TIMEOUT_MS);
 }
 
 /** @param {string[]} parts */

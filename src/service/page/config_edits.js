@@ -1,10 +1,13 @@
 // An operator's edits to the fleet's agentConfig: what they make of it, and what that will do. It has no DOM.
 
+import { parseExactly } from './format.js';
+
 /**
  * @import {Config} from './shapes.js'
- * @typedef {{key: string, label: string, kind: 'text' | 'json' | 'lines', choices?: string[]}} Field
+ * @typedef {{key: string, label: string, kind: 'text' | 'json' | 'lines', choices?: string[], ifEmpty?: string, isNew?: boolean}} Field
  *   The key is a path in the config, with spaces between its parts. Under `counters`, a name stands for that one's capacity.
- * @typedef {{field: Field, text: string, before: string}} Edit `before` is what was stored when the typing began.
+ *   `ifEmpty` is another key's value, which holds without this one. A new counter's field `isNew` until it is saved.
+ * @typedef {import('./typing.js').Typed & {field: Field}} Edit
  */
 
 /** @type {(key: string, label: string, kind?: Field['kind'], choices?: string[]) => Field} */
@@ -36,11 +39,21 @@ const SECTIONS = {
 };
 
 /** @type {(name: string, under?: string) => Field} */
-export const capacityField = (name, under = 'capacities') => field(`${under} ${name}`, `Capacity of ${name}`);
+const capacityField = (name, under = 'capacities') => field(`${under} ${name}`, `Capacity of ${name}`);
 
 /** @param {Config} config */
 const declaredIn = (config) =>
   /** @type {string[]} */ ((config.counters ?? []).map((/** @type {Config} */ one) => one.name));
+
+/**
+ * The one whose value servers get: `capacities` beats `counters`.
+ * @type {(config: Config, name: string) => Field}
+ */
+export function fieldOfCounter(config, name) {
+  const declared = textOf(config, capacityField(name, 'counters'));
+  if (declared && !textOf(config, capacityField(name))) return capacityField(name, 'counters');
+  return { ...capacityField(name), ifEmpty: declared };
+}
 
 /** @type {(section: Config, path?: string[]) => string[]} */
 const keysOf = (section, path = []) =>
@@ -59,28 +72,20 @@ export function sectionsFor(config, edits) {
   const set = Object.keys(config.capacities ?? {});
   /** @type {Record<string, Field[]>} */
   const sections = {
-    Counters: [
-      ...declared.map((name) => ({
-        ...capacityField(name, 'counters'),
-        ...(set.includes(name) && { label: `Declared capacity of ${name}` }),
-      })),
-      ...[...new Set([...['players', 'sessions'].filter((name) => !declared.includes(name)), ...set])].map((name) =>
-        capacityField(name),
-      ),
-    ],
+    Counters: [...new Set([...declared, 'players', 'sessions', ...set])].map((name) => fieldOfCounter(config, name)),
     ...SECTIONS,
   };
-  const isNew = (/** @type {Field} */ one) =>
+  const isUnlisted = (/** @type {Field} */ one) =>
     !Object.values(sections)
       .flat()
       .some(({ key }) => key === one.key);
   sections.Counters.push(
-    ...edits.map((edit) => edit.field).filter((one) => one.key.startsWith('capacities ') && isNew(one)),
+    ...edits.map((edit) => edit.field).filter((one) => one.key.startsWith('capacities ') && isUnlisted(one)),
   );
   const others = keysOf(config)
     .filter((key) => key !== 'counters' || declared.length === 0)
     .map((key) => field(key, key.replaceAll(' ', '.')))
-    .filter(isNew);
+    .filter(isUnlisted);
   return others.length > 0 ? { ...sections, 'Other keys, as JSON': others } : sections;
 }
 
@@ -116,7 +121,7 @@ function valueOf({ field: { kind }, text }) {
       .filter(Boolean);
   }
   try {
-    return kind === 'json' ? JSON.parse(text) : text;
+    return kind === 'json' ? parseExactly(text) : text;
   } catch {
     return text;
   }
@@ -150,10 +155,12 @@ export const edited = (config, edits) =>
   }, config);
 
 /** @param {Edit} edit */
-export function describeEdit({ field: { key, label }, text, before }) {
+export function describeEdit({ field: { key, label, ifEmpty, isNew }, text, before }) {
   if (text.trim() !== '') {
     return `${label} becomes ${text.replaceAll('\n', ', ')}${before && `, from ${before.replaceAll('\n', ', ')}`}, on every server.`;
   }
+  if (isNew) return `${label} is still to be given.`;
+  if (ifEmpty) return `${label} returns to ${ifEmpty}, with which it was declared.`;
   return key.startsWith('counters ')
     ? `The counter ${key.split(' ')[1]} is removed from the fleet's set.`
     : `${label} returns to each server's own file.`;

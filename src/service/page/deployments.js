@@ -1,14 +1,17 @@
-// Deployments: their revisions, their rollouts and their scale.
+// Deployments: their revisions, their rollouts and their files.
 
-import { act, Action, confirmed, isBusy, Outcome } from './actions.js';
+import { useState } from 'preact/hooks';
+import { Action, confirmed, Outcome, useQuestionsAbout } from './actions.js';
 import { appPath, call } from './api.js';
-import { dateOf } from './format.js';
+import { LastChanges } from './changes.js';
+import { dateOf, rounded } from './format.js';
 import { usePoll } from './live.js';
-import { Badge, Facts, html, inputValue, LastLines, LoadingOrError, Panel, PanelLink, table } from './parts.js';
+import { Badge, Facts, html, LastLines, LoadingOrError, Panel, PanelLink, table } from './parts.js';
 import { addressOf, addressParams } from './place.js';
-import { draft, hasAnyScope } from './session.js';
+import { Scale } from './scale.js';
+import { hasAnyScope } from './session.js';
 
-/** @import {Deployment, Pool} from './shapes.js' */
+/** @import {Deployment} from './shapes.js' */
 
 const CONDITIONS = /** @type {const} */ ([
   ['starting', 'starting'],
@@ -16,11 +19,6 @@ const CONDITIONS = /** @type {const} */ ([
   ['inUse', 'in use'],
   ['outOfRotation', 'out of rotation'],
   ['leaving', 'leaving'],
-]);
-const SCALE = /** @type {const} */ ([
-  ['ready', 'Ready'],
-  ['min', 'Least'],
-  ['max', 'Most'],
 ]);
 
 /**
@@ -47,66 +45,60 @@ function progressOf({ servers, revision, version }) {
   return html`<progress aria-label="Rollout" max=${all || 1} value=${done} /><div class="quiet">${done} of ${all} serve version ${version}</div>`;
 }
 
-/** @param {{name: string, pool: Pool}} props */
-function Scale({ name, pool: { location, scale, wanted, waiting, missing, buffer, bufferReason } }) {
-  const key = `scale ${name} ${location}`;
-  const edits = draft(key, /** @type {Record<string, string>} */ ({}));
-  const save = (/** @type {Event} */ event) => {
-    event.preventDefault();
-    const sent = edits.value;
-    // A percentage, or a mistake, goes as it was typed.
-    const changes = Object.entries(sent).map(([field, text]) => [
-      field,
-      /^\s*\d+\s*$/.test(text) ? Number(text) : text,
-    ]);
-    act(key, async () => {
-      await call('PATCH', appPath('deployments', name, 'scale'), {
-        body: { ...Object.fromEntries(changes), location: location ?? undefined },
-      });
-      edits.value = Object.fromEntries(Object.entries(edits.value).filter(([field, text]) => text !== sent[field]));
-      return 'Scaled.';
-    });
-  };
-  return html`<h3>Scale${location && ` in ${location}`}</h3>
-    <p class="quiet">${wanted} wanted${missing > 0 && `, of which ${missing} cannot start`}; matches waiting: ${waiting}</p>
-    ${bufferReason && html`<p class="quiet">It keeps ${buffer} ready: ${bufferReason}.</p>`}
-    ${
-      !hasAnyScope('deploy', 'manage')
-        ? html`<${Facts} rows=${Object.fromEntries(SCALE.map(([field, label]) => [label, `${scale[field]}`]))} />`
-        : html`
-      <form class="bar scale" onSubmit=${save}>
-        ${SCALE.map(
-          ([field, label]) => html`<label class=${field in edits.value ? 'edited' : ''}>${label}
-          <input value=${edits.value[field] ?? scale[field]} onInput=${(/** @type {Event} */ event) => (edits.value = { ...edits.value, [field]: inputValue(event) })} /></label>`,
-        )}
-        <button aria-disabled=${isBusy(key)}>Scale</button>
-      </form>
-      <${Outcome} of=${key} />`
-    }`;
+/** @param {Deployment} deployment What its state alone would hide. */
+function stateOf({ state, rolledBackFrom, locations, stalled }) {
+  const waiting = locations.reduce((all, pool) => all + (pool.atMax ? pool.waiting : 0), 0);
+  const wasTakenBack = rolledBackFrom && !rolledBackFrom.requested;
+  return html`${wasTakenBack && state === 'complete' ? null : html`<${Badge} state=${state} />`}${' '}
+    ${wasTakenBack && html`<${Badge} state="rolled back" tone="warn" />`}${' '}${stalled && html`<${Badge} state="stalled" tone="warn" />`}
+    ${waiting > 0 && html`<div class="warn">At its max, and ${waiting === 1 ? '1 match waits' : `${waiting} matches wait`}</div>`}`;
+}
+
+/** @param {Deployment['revisions'][number]} revision */
+function describeUsage({ usage }) {
+  if (!usage) return '–';
+  const change = (/** @type {?number} */ percent) =>
+    percent !== null &&
+    html` <span class="quiet">(${percent > 0 ? '+' : ''}${rounded(percent)} % on revision ${usage.comparedWith})</span>`;
+  return html`<div>${rounded(100 * usage.cpuPerPlayer)} % of a core a player${change(usage.cpuChangePercent)}</div>
+    <div>${usage.peakMemoryMb.toLocaleString()} MB${change(usage.memoryChangePercent)}</div>
+    <div class="quiet">in ${usage.matches.toLocaleString()} ${usage.matches === 1 ? 'match' : 'matches'}</div>`;
 }
 
 /** @param {{deployment: Deployment}} props */
-function Controls({ deployment: { name, version, state, revision, revisions } }) {
+function Controls({ deployment: { name, version, state, revision, fallback } }) {
+  useQuestionsAbout([revision, fallback?.revision, state === 'canary']);
+  const [current, earlier] = [{ version, revision }, fallback].map(
+    (one) => `${one?.version} (revision ${one?.revision})`,
+  );
   /** @type {(action: string, verb: string, question: string) => import('./parts.js').Content} */
   const control = (action, verb, question) =>
     html`<${Action} key=${action} of="release ${name}" label=${verb} work=${async () => {
-      if (!(await confirmed(question, verb))) return;
-      // This is the revision that the question was about, whatever has been deployed while it was open.
+      if (!(await confirmed(`${question} Running matches finish first.`, verb))) return;
+      // Discovery refuses it if the revision has changed since the page last looked.
       const released = await call('POST', appPath('deployments', name, action), { body: { revision } });
       return `It now releases ${released.version}.`;
     }} />`;
   return html`<div class="bar">
-      ${state === 'canary' && control('promote', 'Promote', `All of ${name} will move to ${version}. Running matches finish first.`)}
-      ${
-        revisions.some((one) => one.good && one.revision !== revision) &&
-        control(
-          'rollback',
-          'Roll back',
-          `${name} will leave ${version} for its last good revision. Running matches finish first.`,
-        )
-      }
+      ${state === 'canary' && control('promote', 'Promote', `All of ${name} will move ${fallback ? `from ${earlier} ` : ''}to ${current}.`)}
+      ${fallback && control('rollback', 'Roll back', `${name} will go back from ${current} to ${earlier}.`)}
     </div>
     <${Outcome} of="release ${name}" about=${`${revision}`} />`;
+}
+
+/** @param {{name: string}} props */
+function Spec({ name }) {
+  /** @type {{data?: import('./shapes.js').Spec, refusal?: Error}} */
+  const { data, refusal } = usePoll(appPath('deployments', name, 'spec'), 3000);
+  return data ? html`<pre>${JSON.stringify(data.spec, null, 2)}</pre>` : html`<${LoadingOrError} refusal=${refusal} />`;
+}
+
+/** @param {{name: string}} props It may hold secrets, so it is read only when it is asked for. */
+function File({ name }) {
+  const [isOpen, setOpen] = useState(false);
+  return html`<details onToggle=${(/** @type {ToggleEvent} */ event) => setOpen(event.newState === 'open')}>
+    <summary>Its file, with any secrets that are in it</summary>${isOpen && html`<${Spec} name=${name} />`}
+  </details>`;
 }
 
 /** @param {{deployment: Deployment}} props */
@@ -115,12 +107,12 @@ function Details({ deployment }) {
   const where = deployment.provider && `, on ${deployment.provider}`;
   return html`${hasAnyScope('deploy') && html`<${Controls} deployment=${deployment} />`}
     <${Facts} rows=${{
-      State: html`<${Badge} state=${deployment.state} /> ${deployment.failure}`,
+      State: html`${stateOf(deployment)} ${deployment.failure}`,
       Rollout: progressOf(deployment),
       'Waiting for': deployment.waitingFor.map((holdup) => html`<div>${holdup}</div>`),
       'Rolled back': rolledBackFrom && `From ${rolledBackFrom.version}: ${rolledBackFrom.reason}`,
       Previous: previous && `${previous.version}, kept until ${dateOf(previous.until)}`,
-      Servers: html`<a href=${addressOf('servers', { search: name })}>${describeServers(servers)}</a>${where}`,
+      Servers: html`<a href=${addressOf('servers', { deployment: name })}>${describeServers(servers)}</a>${where}`,
     }} />
     ${deployment.locations.map((pool) => html`<${Scale} key=${pool.location} name=${name} pool=${pool} />`)}
     <h3>Revisions</h3>
@@ -130,9 +122,9 @@ function Details({ deployment }) {
       {
         Revision: ({ revision, good }) =>
           `${revision}${revision === deployment.revision ? ', current' : good ? ', good' : ''}`,
-        Version: ({ version }) => version,
-        Made: ({ createdAt }) => dateOf(createdAt),
+        Version: ({ version, createdAt }) => html`${version}<div class="quiet">${dateOf(createdAt)}</div>`,
         Servers: ({ revision }) => describeServers(servers.filter((row) => row.revision === revision)),
+        Usage: describeUsage,
       },
       '',
     )}
@@ -140,7 +132,9 @@ function Details({ deployment }) {
       lastFailure &&
       html`<h3>The last failure</h3>
       <p>${lastFailure.serverId} on ${lastFailure.node}, ${dateOf(lastFailure.at)}: ${lastFailure.reason}</p><${LastLines} lines=${lastFailure.lastLines} />`
-    }`;
+    }
+    <${LastChanges} deployment=${name} />
+    ${hasAnyScope('deploy') && html`<${File} name=${name} />`}`;
 }
 
 export function Deployments() {
@@ -155,7 +149,7 @@ export function Deployments() {
       ({ name }) => name,
       {
         Deployment: ({ name }) => html`<${PanelLink} id=${name} />`,
-        State: ({ state, waitingFor }) => html`<${Badge} state=${state} /><div class="quiet">${waitingFor[0]}</div>`,
+        State: (one) => html`${stateOf(one)}<div class="quiet">${one.waitingFor[0]}</div>`,
         Rollout: progressOf,
         Servers: ({ servers }) => describeServers(servers),
       },

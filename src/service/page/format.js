@@ -14,6 +14,18 @@ export const plainLine = (text) => text.replace(/\x1b\[[\d;]*m/g, '');
 /** @param {string} name */
 export const underscoresToSpaces = (name) => name.replaceAll('_', ' ');
 
+/**
+ * A whole number past 2^53, such as a Steam id, keeps its digits.
+ * @param {string} text
+ */
+export const parseExactly = (text) =>
+  JSON.parse(text, (_, value, context = /** @type {?{source: string}} */ (null)) =>
+    context && Number.isInteger(value) && !Number.isSafeInteger(value) ? JSON.rawJSON(context.source) : value,
+  );
+
+/** @param {unknown} value Of any type, since a backend or a game chose it. */
+export const asGiven = (value) => (typeof value === 'string' ? value : JSON.stringify(value));
+
 const DATE = new Intl.DateTimeFormat([], { dateStyle: 'medium', timeStyle: 'medium', hourCycle: 'h23' });
 const TIME = new Intl.DateTimeFormat([], { timeStyle: 'medium', hourCycle: 'h23' });
 
@@ -42,6 +54,9 @@ export const size = (bytes) =>
  * @param {string} noun
  */
 export const pluralize = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? '' : 's'}`;
+
+/** @param {number} value */
+export const rounded = (value) => value.toLocaleString([], { maximumSignificantDigits: 3 });
 
 /** @param {Exit} exit */
 export const describeExit = ({ reason, signal, exitCode, at }) =>

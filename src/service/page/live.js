@@ -1,12 +1,13 @@
 // Keeping what is shown up to date, and knowing when it is not.
 
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { openStream, Refusal, request } from './api.js';
+import { openStream, Refusal, request, whyNoStream } from './api.js';
 import { redraw } from './session.js';
 
 // A read is repeated no sooner than this many times the work that it cost Discovery, whatever the fleet's size.
 const COOLDOWN_FACTOR = 100;
 const REOPEN_MS = 2000;
+const GATHER_MS = 250; // A busy stream is drawn no more often.
 
 /** @typedef {{answeredAt: number, problem: string, poll: () => Promise<void>}} Poll */
 
@@ -25,11 +26,12 @@ export const refresh = () => Promise.all([...polls].map((one) => one.poll()));
 export function usePoll(path, periodMs = 1000, { isOptional = false } = {}) {
   const [state, setState] = useState({});
   const lastAskedAt = useRef(0);
+  // It outlasts a change of path, so that typing a search does not hide an outage.
+  const own = useRef(/** @type {Poll} */ ({ answeredAt: 0, problem: '', poll: async () => {} })).current;
   useEffect(() => {
     let timer = 0;
     let turn = 0;
-    /** @type {Poll} */
-    const own = { answeredAt: 0, problem: '', poll };
+    own.poll = poll;
 
     async function poll() {
       clearTimeout(timer);
@@ -68,38 +70,55 @@ export function usePoll(path, periodMs = 1000, { isOptional = false } = {}) {
 }
 
 /**
- * The last items of a stream, across its reconnections. Each has a `key` of its own.
+ * The last items of a stream, across its reconnections. Each has a `key` of its own, and they rise.
  * @param {string} path
  * @param {number} kept
- * @returns {any[]}
+ * @returns {{items: any[], problem: string}}
  */
 export function useStream(path, kept) {
   const [items, setItems] = useState(/** @type {object[]} */ ([]));
+  const [problem, setProblem] = useState('');
   useEffect(() => {
-    let timer = 0;
-    let count = 0;
-    /** @type {WebSocket} */
+    let [reopening, gathering, count] = [0, 0, 0];
+    /** @type {object[]} */
+    let latest = [];
+    /** @type {?WebSocket} */
     let socket;
     const open = () => {
-      let isReplay = true;
-      socket = openStream(path);
-      socket.onmessage = ({ data }) => {
-        const more = String(data)
-          .split('\n')
-          .filter((line) => line.trim())
-          .map((line) => ({ ...JSON.parse(line), key: ++count }));
-        setItems(isReplay ? more : (earlier) => [...earlier, ...more].slice(-kept));
+      let [isReplay, hasOpened] = [true, false];
+      const own = (socket = openStream(path));
+      own.onopen = () => {
+        hasOpened = true;
+        setProblem('');
+      };
+      own.onmessage = ({ data }) => {
+        if (isReplay) latest = [];
+        for (const line of String(data).split('\n')) {
+          if (line.trim()) latest.push({ ...JSON.parse(line), key: ++count });
+        }
+        gathering ||= setTimeout(show, isReplay ? 0 : GATHER_MS);
         isReplay = false;
       };
-      socket.onclose = () => (timer = setTimeout(open, REOPEN_MS));
+      own.onclose = async () => {
+        const why = hasOpened ? '' : await whyNoStream(path);
+        if (socket !== own) return;
+        setProblem(why);
+        reopening = setTimeout(open, REOPEN_MS);
+      };
+    };
+    const show = () => {
+      gathering = 0;
+      latest = latest.slice(-kept);
+      setItems([...latest]);
     };
     setItems([]);
+    setProblem('');
     open();
     return () => {
-      clearTimeout(timer);
-      socket.onclose = null;
-      socket.close();
+      [reopening, gathering].forEach(clearTimeout);
+      if (socket) Object.assign(socket, { onclose: null, onmessage: null }).close();
+      socket = null;
     };
   }, [path]);
-  return items;
+  return { items, problem };
 }

@@ -3,20 +3,32 @@
 import { render } from 'preact';
 import { Question } from './actions.js';
 import { call, messageOf, Refusal } from './api.js';
+import { Changes } from './changes.js';
 import { Deployments } from './deployments.js';
 import { duration } from './format.js';
 import { failingPoll } from './live.js';
+import { Machines } from './machines.js';
 import { Matches } from './matches.js';
 import { Matchmaking } from './matchmaking.js';
 import { Nodes } from './nodes.js';
 import { Overview } from './overview.js';
-import { html } from './parts.js';
+import { Guarded, html } from './parts.js';
 import { addressOf, addressParams, currentView } from './place.js';
 import { Servers } from './servers.js';
 import { redraw, session, signOut } from './session.js';
 import { hasUnsavedSettings, Settings } from './settings.js';
 
-const VIEWS = Object.entries({ Overview, Servers, Deployments, Nodes, Matchmaking, Matches, Settings });
+const VIEWS = Object.entries({
+  Overview,
+  Servers,
+  Deployments,
+  Nodes,
+  Machines,
+  Matchmaking,
+  Matches,
+  Changes,
+  Settings,
+});
 
 let isSigningIn = false;
 
@@ -90,7 +102,7 @@ function Page() {
       </div>
     </header>
     <${OutageBanner} />
-    <main tabindex="-1">${session.token ? html`<${View} key=${title + session.token} />` : html`<${SignIn} />`}</main>
+    <main tabindex="-1">${session.token ? html`<${Guarded} key=${title + session.token}><${View} /><//>` : html`<${SignIn} />`}</main>
     <${Question} />`;
 }
 

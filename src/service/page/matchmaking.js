@@ -3,17 +3,22 @@
 import { appPath, queryOf } from './api.js';
 import { dateOf, duration } from './format.js';
 import { usePoll } from './live.js';
-import { html, LoadingOrError, table } from './parts.js';
+import { html, ifPageIsEmpty, LoadingOrError, Pager, table } from './parts.js';
 import { addressOf, addressParams, addressWith } from './place.js';
 
 /** @import {Matchmade, Queues, Tickets} from './shapes.js' */
 
+const PAGE_SIZE = 25;
+
 export function Matchmaking() {
   const { queue: chosen } = addressParams();
+  const offset = Number(addressParams().offset ?? 0);
   /** @type {{data?: Queues, refusal?: Error}} */
   const { data, refusal } = usePoll(appPath('matchmaking', 'queues'));
   /** @type {Tickets | undefined} */
-  const waiting = usePoll(`${appPath('matchmaking', 'tickets')}?${queryOf({ queue: chosen, limit: 25 })}`).data;
+  const waiting = usePoll(
+    `${appPath('matchmaking', 'tickets')}?${queryOf({ queue: chosen, offset, limit: PAGE_SIZE })}`,
+  ).data;
   /** @type {Matchmade | undefined} */
   const made = usePoll(`${appPath('matchmaking', 'matches')}?limit=15`, 3000).data;
   if (!data) return html`<${LoadingOrError} refusal=${refusal} />`;
@@ -24,7 +29,7 @@ export function Matchmaking() {
         data.queues,
         ({ queue }) => queue,
         {
-          Queue: ({ queue }) => html`<a class="opener" href=${addressWith({ queue })}>${queue}</a>`,
+          Queue: ({ queue }) => html`<a class="opener" href=${addressWith({ queue, offset: 0 })}>${queue}</a>`,
           Tickets: ({ queuedTickets }) => queuedTickets.toLocaleString(),
           'Longest wait': ({ queuedTickets, oldestWaitSeconds }) =>
             queuedTickets > 0 ? duration(1000 * oldestWaitSeconds) : '–',
@@ -37,7 +42,8 @@ export function Matchmaking() {
     ${
       waiting &&
       html`<section class="card">
-      <div class="bar"><h2>The oldest tickets${chosen && ` of ${chosen}`}</h2>${chosen && html`<a class="button" href=${addressWith({ queue: '' })}>Of all queues</a>`}</div>
+      <div class="bar"><h2>Tickets${chosen && ` of ${chosen}`}, oldest first</h2>${chosen && html`<a class="button" href=${addressWith({ queue: '', offset: 0 })}>Of all queues</a>`}
+        <${Pager} offset=${offset} step=${PAGE_SIZE} total=${waiting.totalQueuedTickets} /></div>
       ${table(
         waiting.tickets,
         ({ ticketId }) => ticketId,
@@ -48,7 +54,7 @@ export function Matchmaking() {
           Waited: ({ waitSeconds }) => duration(1000 * waitSeconds),
           Why: ({ waitingFor }) => waitingFor?.message,
         },
-        'None waits.',
+        ifPageIsEmpty(offset, waiting.totalQueuedTickets, 'None waits.'),
       )}
     </section>`
     }

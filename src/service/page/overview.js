@@ -18,10 +18,8 @@ const linesOf = ({ ready, inUse, waiting }) => [
 /** @param {Totals['attention'][number]} concern */
 function concernOf({ kind, id, message }) {
   if (kind === 'store' || kind === 'config' || kind === 'webhooks') return message;
-  const address =
-    kind === 'tickets'
-      ? addressOf('matchmaking')
-      : addressOf(kind, kind === 'servers' ? { trouble: id } : { open: id });
+  const view = kind === 'tickets' ? 'matchmaking' : kind;
+  const address = addressOf(view, kind === 'servers' ? { trouble: id } : { open: id });
   return html`<a href=${address}>${message}</a>`;
 }
 

@@ -2,7 +2,8 @@
 
 import htm from 'htm';
 import { h } from 'preact';
-import { useLayoutEffect, useRef } from 'preact/hooks';
+import { useErrorBoundary, useLayoutEffect, useRef } from 'preact/hooks';
+import { messageOf } from './api.js';
 import { plainLine, underscoresToSpaces } from './format.js';
 import { addressParams, addressWith } from './place.js';
 
@@ -10,9 +11,9 @@ import { addressParams, addressWith } from './place.js';
 
 export const html = htm.bind(h);
 
-/** @param {{state: string, reason?: ?string}} props */
-export const Badge = ({ state, reason }) =>
-  html`<span class="badge ${state}">${underscoresToSpaces(state)}${reason && ` · ${reason}`}</span>`;
+/** @param {{state: string, reason?: ?string, tone?: string}} props */
+export const Badge = ({ state, reason, tone = state }) =>
+  html`<span class="badge ${tone}">${underscoresToSpaces(state)}${reason && ` · ${reason}`}</span>`;
 
 /** @param {{rows: Record<string, Content>}} props Those that are empty are left out. */
 export const Facts = ({ rows }) =>
@@ -24,7 +25,7 @@ export const Facts = ({ rows }) =>
 
 /** @param {{lines: string[]}} props */
 export const LastLines = ({ lines }) =>
-  html`<pre class="log" tabindex="0" role="group" aria-label="Last lines">${plainLine(lines.join('\n'))}</pre>`;
+  html`<div class="log" tabindex="0" role="group" aria-label="Last lines"><div>${plainLine(lines.join('\n'))}</div></div>`;
 
 /** @param {{label: string, value: number, href: string, tone?: string, isCurrent?: boolean}} props */
 export const Tile = ({ label, value, href, tone, isCurrent }) =>
@@ -57,22 +58,47 @@ export function table(rows, keyOf, columns, ifNone) {
 
 /** @param {{offset: number, step: number, total: number}} props */
 export function Pager({ offset, step, total }) {
-  /** @type {(label: string, sign: string, to: number) => Content} */
-  const link = (label, sign, to) =>
-    html`<a class="button" role="link" aria-label=${label} aria-disabled=${to <= -step || to >= total} href=${to > -step && to < total ? addressWith({ offset: Math.max(to, 0) }) : undefined}>${sign}</a>`;
+  const lastPage = Math.floor(Math.max(total - 1, 0) / step) * step;
+  /** @type {(label: string, sign: string, exists: boolean, to: number) => Content} */
+  const link = (label, sign, exists, to) =>
+    html`<a class="button" role="link" aria-label=${label} aria-disabled=${!exists} href=${exists ? addressWith({ offset: to }) : undefined}>${sign}</a>`;
   return html`<span class="range quiet">${offset < total && `${offset + 1}–${Math.min(offset + step, total)} of ${total.toLocaleString()}`}</span>
-    ${link('Previous page', '‹', offset - step)} ${link('Next page', '›', offset + step)}`;
+    ${link('Previous page', '‹', offset > 0, Math.min(Math.max(offset - step, 0), lastPage))}
+    ${link('Next page', '›', offset + step < total, offset + step)}`;
 }
 
 /**
- * One item's details, beside its list. It takes the focus, and Escape gives that back to the item's row.
+ * What stands in for the rows of a page that has none.
+ * @type {(offset: number, total: number, ifNone: string) => string}
+ */
+export const ifPageIsEmpty = (offset, total, ifNone) =>
+  offset > 0 && total > 0
+    ? `This page has emptied. The ${total.toLocaleString()} that are left are on earlier ones.`
+    : ifNone;
+
+/** @param {{next?: ?string}} props For a list that is newest first. */
+export const OlderAndNewest = ({ next }) =>
+  html`${addressParams().cursor && html`<a class="button" href=${addressWith({ cursor: '' })}>Newest</a>`}
+    ${next && html`<a class="button" href=${addressWith({ cursor: next })}>Older</a>`}`;
+
+/** @param {{children: Content}} props A fault in drawing them stays here. */
+export function Guarded({ children }) {
+  const [error] = useErrorBoundary(reportError);
+  return error ? html`<p class="error" role="alert">The page cannot show this: ${messageOf(error)}</p>` : children;
+}
+
+/**
+ * One item's details, beside its list. It takes the focus, and Escape, but for one in a field with text, gives that
+ * back to the item's row.
  * @param {{id: string, title?: string, children: Content}} props
  */
 export function Panel({ id, title = id, children }) {
   const heading = useRef(/** @type {?HTMLElement} */ (null));
   useLayoutEffect(() => {
     const leave = (/** @type {KeyboardEvent} */ event) => {
-      if (event.key === 'Escape' && !document.querySelector('dialog[open]')) location.hash = addressWith({ open: '' });
+      const isForAnother =
+        document.querySelector('dialog[open]') || (event.target instanceof HTMLInputElement && event.target.value);
+      if (event.key === 'Escape' && !isForAnother) location.hash = addressWith({ open: '' });
     };
     heading.current?.focus();
     addEventListener('keydown', leave);
@@ -86,7 +112,7 @@ export function Panel({ id, title = id, children }) {
   }, []);
   return html`<section class="card panel" aria-label="Details">
     <div class="bar"><h2 ref=${heading} tabindex="-1">${title}</h2><a class="button" aria-label="Close" href=${addressWith({ open: '' })}>×</a></div>
-    ${children}
+        <${Guarded}>${children}<//>
   </section>`;
 }
 

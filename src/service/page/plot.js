@@ -57,8 +57,11 @@ function makePlot(place, lines, height) {
   );
 }
 
-/** @param {{title: import('./parts.js').Content, times: number[], lines: Line[], height?: number, unit?: string}} props */
-export function Plot({ title, times, lines, height = 110, unit = '' }) {
+/**
+ * @param {{title: import('./parts.js').Content, times: number[], lines: Line[], height?: number, unit?: string, isPast?: boolean}} props
+ *   Its key has each line's last value or, for a time that is past, its highest.
+ */
+export function Plot({ title, times, lines, height = 110, unit = '', isPast = false }) {
   const place = useRef(/** @type {HTMLElement} */ (document.body));
   const plot = useRef(/** @type {?uPlot} */ (null));
   useLayoutEffect(() => {
@@ -78,10 +81,11 @@ export function Plot({ title, times, lines, height = 110, unit = '' }) {
     plot.current?.setData([times.map((time) => time / 1000), ...lines.map(({ values }) => values)], false);
     plot.current?.setScale('x', { min: Math.min((times[0] ?? Infinity) / 1000, last - 30), max: last });
   }, [times.at(-1)]);
+  const figureOf = (/** @type {Line['values']} */ values) => (isPast ? Math.max(...values.map(Number)) : values.at(-1));
   return html`<figure>
     <figcaption><h3>${title}</h3>${lines.map(
       ({ label, tone, values }) =>
-        html`<span class="key ${tone}">${label} <b>${values.at(-1)?.toLocaleString() ?? '–'}${unit}</b></span>`,
+        html`<span class="key ${tone}">${label} ${isPast && 'up to '}<b>${figureOf(values)?.toLocaleString() ?? '–'}${unit}</b></span>`,
     )}</figcaption>
     <div class="plot" ref=${place} aria-hidden="true"></div>
   </figure>`;
@@ -89,11 +93,11 @@ export function Plot({ title, times, lines, height = 110, unit = '' }) {
 
 /** @param {{of: string}} props The path of a server or a node. */
 export function Load({ of }) {
-  /** @type {import('./shapes.js').Tick[]} */
-  const ticks = useStream(`${of}/resources?follow=true`, 100);
+  /** @type {{items: import('./shapes.js').Tick[], problem: string}} */
+  const { items: ticks, problem } = useStream(`${of}/resources?follow=true`, 100);
   const times = ticks.map(({ at }) => at);
   const cap = ticks.at(-1)?.memory?.cap;
-  return html`<div class="plots">
+  return html`${problem && html`<p class="error">The plots are not updated. ${problem}</p>`}<div class="plots">
     <${Plot} title="CPU" unit=" %" height=${80} times=${times} lines=${[{ label: '', tone: 'accent', values: ticks.map(({ cpu }) => cpu?.average ?? null) }]} />
     <${Plot} title="Memory" unit=${cap ? ` of ${size(cap)}` : ''} height=${80} times=${times}
       lines=${[{ label: '', tone: 'accent', values: ticks.map(({ memory }) => memory && Math.round(memory.used / 2 ** 20)) }]} />

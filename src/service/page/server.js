@@ -3,7 +3,7 @@
 import { Action, confirmed, Outcome } from './actions.js';
 import { appPath, call, Refusal } from './api.js';
 import { Console } from './console.js';
-import { describeExit, duration, plainName, pluralize } from './format.js';
+import { describeExit, duration, plainName, pluralize, timeOf } from './format.js';
 import { usePoll } from './live.js';
 import { Badge, Facts, html, LoadingOrError, Panel } from './parts.js';
 import { addressOf } from './place.js';
@@ -13,14 +13,14 @@ import { hasAnyScope } from './session.js';
 /** @import {Server, WholeServer} from './shapes.js' */
 
 /** @param {Server} server */
-export function countersOf({ counters, players, maxPlayers, disconnectedAt }) {
+export function countersOf({ counters, players, maxPlayers, disconnectedAt, updatedAt }) {
   const lines = Object.entries(counters ?? { players: { count: players, capacity: maxPlayers } }).map(
     ([name, { count, capacity }]) => {
       const isFull = name === 'players' && count > 0 && count >= capacity;
       return html`<div key=${name} class=${isFull ? 'warn' : ''}>${name} ${count}/${capacity}${isFull && ' · full'}</div>`;
     },
   );
-  return html`${lines}${disconnectedAt && html`<div class="warn">${duration(Date.now() - disconnectedAt)} old</div>`}`;
+  return html`${lines}${disconnectedAt && html`<div class="warn">${duration(Date.now() - updatedAt)} old</div>`}`;
 }
 
 /**
@@ -37,18 +37,22 @@ async function recycle(id) {
     if (!(await confirmed(question, 'Recycle anyway'))) return;
     await call('POST', path, { body: { onlyIfIdle: false } });
   }
-  return 'Its game is being restarted, unless its server is leaving.';
+  return `Its game was told to stop at ${timeOf(Date.now())}. It starts again, unless its server is leaving.`;
 }
 
+/** @param {Server} server Whether it is in a state that would explain a refusal. */
+const hasFault = ({ reason }) => reason !== null && !['retiring', 'reserved'].includes(reason);
+
 /** @param {{server: WholeServer}} props */
-function Controls({ server: { serverId: id, retiring, disconnectedAt } }) {
+function Controls({ server }) {
+  const { serverId: id, retiring, exits } = server;
   const toggle = async () => void (await call(retiring ? 'DELETE' : 'POST', appPath('servers', id, 'retire')));
-  const about = `${disconnectedAt} ${retiring}`;
+  const about = `${retiring} ${exits.findLast(({ reason }) => reason !== 'requested')?.at}`;
   return html`<div class="bar">
       <${Action} of="retire ${id}" label=${retiring ? 'Return to rotation' : 'Retire'} work=${toggle} />
       <${Action} of="recycle ${id}" label="Recycle" work=${() => recycle(id)} />
     </div>
-    <${Outcome} of="retire ${id}" about=${about} /><${Outcome} of="recycle ${id}" about=${about} />`;
+    ${['retire', 'recycle'].map((verb) => html`<${Outcome} of="${verb} ${id}" about=${about} hasFault=${hasFault(server)} />`)}`;
 }
 
 /** @param {{path: string}} props Apart from the rest, since they are asked of its agent, which may be slow. */
@@ -90,9 +94,9 @@ export function ServerPanel({ id }) {
     !server
       ? html`<${LoadingOrError} refusal=${refusal} />`
       : html`
-    ${server.disconnectedAt && html`<p class="notice" role="status">Its agent is not connected. These figures are ${duration(Date.now() - server.disconnectedAt)} old.</p>`}
+    ${server.disconnectedAt && html`<p class="notice" role="status">Its agent is not connected. These figures are ${duration(Date.now() - server.updatedAt)} old.</p>`}
     ${hasAnyScope('manage') && html`<${Controls} server=${server} />`}
-    <${Console} id=${id} about=${`${server.disconnectedAt} ${server.reason}`} />
+    <${Console} id=${id} hasFault=${hasFault(server)} />
     <${Load} of=${path} />
     <${Facts} rows=${factsOf(server)} />
     <${Files} path=${path} />`

@@ -2,11 +2,12 @@
 
 import { act, Action, confirmed, isBusy, Outcome } from './actions.js';
 import { call, configPath, messageOf } from './api.js';
-import { capacityField, dangersOf, describeEdit, edited, sectionsFor, textOf } from './config_edits.js';
+import { dangersOf, describeEdit, edited, fieldOfCounter, sectionsFor, textOf } from './config_edits.js';
 import { pluralize } from './format.js';
 import { usePoll } from './live.js';
 import { Facts, html, inputValue, LoadingOrError } from './parts.js';
 import { draft, hasAnyScope } from './session.js';
+import { clashError, clashes, useTyping } from './typing.js';
 
 /**
  * @import {Config, SavedConfig} from './shapes.js'
@@ -22,14 +23,13 @@ let lastError = '';
 export const hasUnsavedSettings = () =>
   edits.value.length > 0 || Boolean(newCounter.value.name || newCounter.value.capacity);
 
-/** @type {(config: Config, field: Field, text: string) => void} */
-function type(config, field, text) {
-  const before = edits.value.find((edit) => edit.field.key === field.key)?.before ?? textOf(config, field);
+/** @param {Edit} edit It keeps its place, since a new counter's field stands where its edit does. */
+function note(edit) {
+  const isOwn = (/** @type {Edit} */ one) => one.field.key === edit.field.key;
+  const isKept = edit.text !== edit.before || edit.field.isNew || isBusy('settings');
+  const all = edits.value.some(isOwn) ? edits.value : [...edits.value, edit];
   lastError = '';
-  edits.value = [
-    ...edits.value.filter((edit) => edit.field.key !== field.key),
-    ...(text === before && !isBusy('settings') ? [] : [{ field, text, before }]),
-  ];
+  edits.value = all.flatMap((one) => (!isOwn(one) ? [one] : isKept ? [edit] : []));
 }
 
 /** @param {Config} config */
@@ -39,27 +39,33 @@ function addCounter(config) {
     throw new Error('A new counter needs a name, of up to 50 letters, digits, dots, dashes and underscores.');
   }
   if (!capacity) throw new Error(`The new counter ${name} needs a capacity.`);
-  type(config, capacityField(name), capacity);
+  const field = fieldOfCounter(config, name);
+  const isNew = !sectionsFor(config, []).Counters.some(({ key }) => key === field.key);
+  note({ field: { ...field, isNew }, text: capacity, before: textOf(config, field) });
   newCounter.value = { name: '', capacity: '' };
 }
 
 /**
  * @param {Config} config
  * @param {string} revision
+ * @param {string} done
+ * @returns {Promise<import('./actions.js').Said>}
  */
-async function store(config, revision) {
+async function store(config, revision, done) {
   const body = { agentConfig: Object.keys(config).length > 0 ? config : null };
   /** @type {SavedConfig} */
   const saved = await call('PATCH', configPath(), { body, headers: { 'If-Match': `"${revision}"` } });
   const { applied, refused, unanswered } = saved.servers;
   const report = [
+    done,
+
     `${applied} of ${pluralize(applied + refused + unanswered, 'server')} applied it.`,
     ...(saved.warnings ?? []).map((warning) => `${warning}.`),
   ];
   if (unanswered > 0) {
     report.push(`${pluralize(unanswered, 'server')} did not answer, and will be sent it on connecting again.`);
   }
-  return report.join(' ');
+  return { text: report.join(' '), tone: refused + unanswered > 0 ? 'warn' : 'quiet' };
 }
 
 /** @param {Config} shown */
@@ -67,19 +73,20 @@ async function save(shown) {
   if (newCounter.value.name || newCounter.value.capacity) addCounter(shown);
   const sent = edits.value;
   if (sent.length === 0) return 'Nothing has been changed.';
+  const unfinished = sent.find(({ field, text }) => field.isNew && !text.trim());
+  if (unfinished) throw new Error(`The new counter ${unfinished.field.key.split(' ')[1]} needs a capacity.`);
   /** @type {SavedConfig} */
   const { agentConfig, revision } = await call('GET', configPath());
   const current = agentConfig ?? {};
-  const clashes = sent.filter(({ field, text, before }) => ![before, text].includes(textOf(current, field)));
-  if (clashes.length > 0) {
+  const clashing = sent.filter((edit) => clashes(edit, textOf(current, edit.field)));
+  if (clashing.length > 0) {
     edits.value = edits.value.map((edit) => ({ ...edit, before: textOf(current, edit.field) }));
-    const changes = clashes.map(({ field }) => `"${field.label}" to ${textOf(current, field) || 'nothing'}`);
-    throw new Error(`Someone else has changed ${changes.join(' and ')}. Nothing was saved. Save again to replace it.`);
+    throw clashError(clashing.map(({ field }) => [field.label, textOf(current, field)]));
   }
   const config = edited(current, sent);
   const dangers = dangersOf(current, config);
   if (dangers.length > 0 && !(await confirmed(dangers.join(' '), 'Save anyway'))) return;
-  const report = await store(config, revision).catch((error) => {
+  const report = await store(config, revision, 'Saved.').catch((error) => {
     lastError = messageOf(error);
     throw error;
   });
@@ -87,15 +94,15 @@ async function save(shown) {
   edits.value = edits.value
     .filter(({ field, text }) => !sent.some((one) => one.field.key === field.key && one.text === text))
     .map((edit) => ({ ...edit, before: textOf(config, edit.field) }));
-  return `Saved. ${report}`;
+  return report;
 }
 
 /** @param {string} revision */
 async function clear(revision) {
   if (!(await confirmed('Every key is removed, and each server returns to its own file.', 'Clear'))) return;
-  const report = await store({}, revision);
+  const report = await store({}, revision, 'Cleared.');
   edits.value = [];
-  return `Cleared. ${report}`;
+  return report;
 }
 
 /** @param {{config: Config, field: Field}} props */
@@ -104,16 +111,15 @@ function Input({ config, field }) {
   const path = `agentConfig.${field.key.replaceAll(' ', '.')}`;
   const isAtFault = lastError.startsWith(`${path} `) || lastError.startsWith(`${path}[`);
   const common = {
-    value: edit?.text ?? textOf(config, field),
+    ...useTyping(textOf(config, field), edit, (typed) => note({ field, ...typed })),
     'aria-invalid': isAtFault,
-    onInput: (/** @type {Event} */ event) => type(config, field, inputValue(event)),
   };
   return html`<div class="field ${edit && 'edited'}">
     <label>${field.label}
       ${
         field.choices
           ? html`<select ...${common}><option value="">As in the file</option>${field.choices.map((choice) => html`<option>${choice}</option>`)}</select>`
-          : html`<${field.kind === 'lines' ? 'textarea' : 'input'} placeholder="As in the file" ...${common} />`
+          : html`<${field.kind === 'lines' ? 'textarea' : 'input'} placeholder=${field.ifEmpty || 'As in the file'} ...${common} />`
       }
     </label>
     ${edit && html`<small>Not saved</small>`}${isAtFault && html`<p class="error">${lastError.replace(/^\S+/, 'This')}</p>`}
@@ -125,7 +131,12 @@ function NewCounter({ config }) {
   /** @type {(part: 'name' | 'capacity', label: string) => import('./parts.js').Content} */
   const input = (part, label) => html`<input aria-label=${label} placeholder=${label} value=${newCounter.value[part]}
     onInput=${(/** @type {Event} */ event) => (newCounter.value = { ...newCounter.value, [part]: inputValue(event) })} />`;
-  return html`<div class="whole">
+  const addOnEnter = (/** @type {KeyboardEvent} */ event) => {
+    if (event.key !== 'Enter' || !(event.target instanceof HTMLInputElement)) return;
+    event.preventDefault();
+    act('counter', async () => addCounter(config));
+  };
+  return html`<div class="whole" onKeyDown=${addOnEnter}>
     <div class="bar">${input('name', 'New counter')}${input('capacity', 'Its capacity')}<${Action} of="counter" label="Add" work=${async () => addCounter(config)} /></div>
     <${Outcome} of="counter" about=${JSON.stringify(newCounter.value)} />
   </div>`;

@@ -24,8 +24,19 @@ export type Queues = Answer<'inspectQueues'>;
 export type Tickets = Answer<'inspectTickets'>;
 export type Matchmade = Answer<'inspectMatches'>;
 export type Match = Schemas['Match'];
+export type Changes = Answer<'listChanges'>;
+export type Change = Schemas['Change'];
+export type MachineGroup = Schemas['MachineGroup'];
+export type Spec = Answer<'getDeploymentSpec'>;
 
 // Discovery passes on an agent's status and config as plain objects. The page reads inside them.
 export type WholeServer = Answer<'getServer'> & { status: { sessions: { allocation_id: string }[]; holds: unknown[] } };
 export type Config = Record<string, any>;
 export type SavedConfig = Schemas['Fleet'] & Required<Pick<Schemas['Fleet'], 'servers'>>; // After a write.
+
+// TypeScript's libraries do not have it yet.
+declare global {
+  interface JSON {
+    rawJSON(text: string): object;
+  }
+}
