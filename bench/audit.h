@@ -8,7 +8,7 @@
 namespace fleet::bench {
 
 // A backend that remembers what it was told, and afterwards holds that against what the games saw. So it checks the
-// five promises of docs/reliability.md.
+// first five promises of docs/reliability.md.
 class Audit {
  public:
   using Ask = std::function<Json(const std::string& request)>;

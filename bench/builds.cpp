@@ -1,4 +1,9 @@
 // What it costs to ship a build of which little has changed.
+//
+// The p99 during a push is that of the worst 1,000 allocations in a row, over a push of 1 GB into a store of 200,000
+// blobs, the median of 3 rounds. On 2 cores the push, Discovery's file threads and its loop share both, and the loop
+// waits for one in slices of about 3 ms. So a push to another Discovery delays it as much, and file threads at
+// SCHED_IDLE do not meet the target.
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,4 +1,7 @@
 // Two instances on Redis, while players come and go on every server.
+//
+// Changes begin after ten restarts of each game, and half of the agents are on the other instance. Figures are the
+// median of 3 rounds. The instances, Redis and the agents share the cores, so a second set has the agents yield them.
 
 #include <thread>
 

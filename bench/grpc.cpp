@@ -1,4 +1,7 @@
 // The SDK over gRPC.
+//
+// Without a peer, the baseline is the agent's own REST. The view's bytes are made once and kept, so a GetGameServer is
+// only HTTP/2 framing and its socket.
 
 #include <fstream>
 #include <thread>

@@ -1,4 +1,6 @@
 // What the history costs: in allocations, in memory, and as it grows.
+//
+// Pages are the median of 200, from stores in which each player has about 100 matches.
 
 #include <thread>
 

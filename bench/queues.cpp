@@ -1,4 +1,7 @@
 // What costly and long queues cost the other tickets, and the operator's views.
+//
+// A ticket's time is the median of 101, with 100 servers. Its baseline comes first, since a costly queue goes on taking
+// a core.
 
 #include <fstream>
 #include <thread>

@@ -1,4 +1,6 @@
 // What those who read a busy log, and those who have stopped reading it, cost Discovery.
+//
+// They follow one real agent's log. Those that stall do so for 60 s, and the others must be sent all of it.
 
 #include <sys/epoll.h>
 #include <sys/socket.h>

@@ -1,4 +1,8 @@
 // What one sidecar costs, and how quickly it answers.
+//
+// Rates are the median of 7 rounds of 500 ms, on kept connections. Watch latency runs from the request's first byte to
+// the watcher's line, and each of 5 rounds has 3,000 writes to one watcher, or 500 to many. Read those rows beside the
+// bare round trip, whose p99 alone can be past their targets on an unsteady machine.
 
 #include <list>
 #include <thread>

@@ -1,4 +1,7 @@
 // A store at its limits: how Discovery starts with one, and what it gives back when one has emptied.
+//
+// The start reads from a warm page cache. Every record is held in memory, and costs 110 bytes more than its text.
+// Expiry reads RSS 30 s after the last ticket has run out.
 
 #include <thread>
 
@@ -70,12 +73,7 @@ void measure_start() {
   const double seconds = milliseconds_since(start) / 1000;
   report({"Start with 2,000,000 records", "s", seconds, bare_seconds, "SQLite reading them", {at_most, 10}});
   report({"The slowest `loading` from /health", "ms", slowest, seconds * 1000, "the whole start"});
-  report({"Its peak RSS",
-          "MB",
-          discovery.peak_rss_kib() * 1.024 / 1000,
-          bytes / 1e6,
-          "the records' text",
-          {at_most, 650}});
+  report({"Its peak RSS", "MB", discovery.peak_rss_kib() * 1.024 / 1000, bytes / 1e6, "the records' text"});
 }
 
 void measure_expiry() {

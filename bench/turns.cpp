@@ -1,4 +1,7 @@
 // How long the largest jobs keep Discovery's loop from everyone else.
+//
+// The wait is that of a GET /health sent every 0.5 ms, the median of 5 rounds. It includes the machine's own
+// scheduling.
 
 #include <thread>
 

@@ -1,4 +1,6 @@
 // What allocations cost while they wait for a server.
+//
+// They wait for 3 s, with no node. The figure is the median of 3 rounds.
 
 #include <deque>
 #include <thread>

@@ -1,4 +1,7 @@
 // What the agent costs the game that it wraps.
+//
+// Output is 320 MB of 80-byte lines, the median of 7. A reinstall runs from Shutdown() to the new game's start, the
+// median of 5, with a warm page cache.
 
 #include <unistd.h>
 #include <algorithm>
