@@ -26,7 +26,7 @@ ENV FLEET_LISTEN=[::]:9350
 EXPOSE 9350
 ENTRYPOINT ["/fleet-discovery"]
 
-# Run it with --stop-timeout 130, which its config needs for a match and its stop: see docs/deploying.md.
+# Run it with --stop-timeout 135, which its config needs for a match and its stop: see docs/deploying.md.
 FROM agent AS example
 COPY --from=build /out/lib/fleet-agent/example-game /example-game
 COPY --from=build /out/share/doc/fleet-agent/fleet-config.example.json /fleet-config.json
