@@ -133,11 +133,12 @@ TEST(Planner, AServerIsNotLateForWhatAPausedInstanceHasNotPassedOn) {
   fixture.add_node("a", 4);
   fixture.deploy(R"({"scale": {"ready": 1}, "rollout": {"readyTimeoutSeconds": 15}})");
   fixture.add_servers(1, "a");
-  const service::Server booting{.status = {.lifecycle = {wire::State::draining, wire::Reason::booting}},
-                                .rotation_since = fixture.now};
+  service::Server booting{.status = {.lifecycle = {wire::State::draining, wire::Reason::booting}},
+                          .rotation_since = fixture.now};
   fixture.fleet.set_server(ServerId("a-1"), &booting, fixture.now);
 
-  fixture.memory.disruptions.instance_found_at = fixture.now += 14s;
+  booting.owner_back_at = fixture.now += 14s;
+  fixture.fleet.set_server(ServerId("a-1"), &booting, fixture.now);
   fixture.now += 14s;
   const Plan waiting = fixture.plan();
   EXPECT_EQ(count_withdrawn(waiting), 0);

@@ -11,8 +11,9 @@ class DisruptionWatch {
   DisruptionWatch(service::Context& context, service::Instances& instances) : context_(context) {
     context.store.on_available([this] { disruptions_.watching_since = context_.now(); });
     instances.on_change([this, &instances] {
-      const bool has_lost_one = std::exchange(instances_, instances.size()) > instances.size();
-      (has_lost_one ? disruptions_.instance_lost_at : disruptions_.instance_found_at) = context_.now();
+      if (std::exchange(instances_, instances.size()) > instances.size()) {
+        disruptions_.instance_lost_at = context_.now();
+      }
     });
     tick_.every(service::Instances::kRenewal, [this] { notice_pause(); });
   }

@@ -74,6 +74,7 @@ struct Server {
   std::string owner;              // The instance of Discovery that has, or last had, its socket.
   Time hung_up_at = kNever;       // When that socket closed, or fell silent.
   Time orphaned_at = kNever;      // When we found that instance gone.
+  Time owner_back_at;             // When we last found it back, as after a pause.
   wire::ByName<Pending> pending;  // By id.
 
   DeploymentInfo deployment_info;

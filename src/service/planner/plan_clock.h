@@ -10,7 +10,6 @@ namespace fleet::planner {
 struct Disruptions {
   Time watching_since;  // When this instance last got its store, or came out of a pause.
   Time instance_lost_at;
-  Time instance_found_at;  // It may be one that was paused, whose agents have kept their sockets.
 };
 
 // The moment of a plan. It notes the first time that was asked about and has not come, which is when to plan again.
@@ -38,11 +37,6 @@ class PlanClock {
 
   // For a verdict on somebody's silence, which says nothing of the time when we were away ourselves.
   bool has_watched(Time start, Millis wait) { return has_passed(std::max(start, disruptions_.watching_since), wait); }
-
-  // For a verdict on what an agent has not reported. Its instance has passed nothing on while it was away.
-  bool has_listened(Time start, Millis wait) {
-    return has_watched(std::max(start, disruptions_.instance_found_at), wait);
-  }
 
   // Whether a peer that has been silent since then has had the time to dial again.
   bool has_given_up_on(Time silent_since) {

@@ -35,6 +35,7 @@ AgentReport::AgentReport(const service::Server& server, std::string_view scaled_
       lifecycle(server.status.lifecycle),
       since(server.rotation_since),
       cut_off_at(server.cut_off_at()),
+      owner_back_at(server.owner_back_at),
       counter_name(scaled_counter),
       counter(server.counter(scaled_counter)),
       sessions(server.counter(config::kSessions).capacity),
@@ -101,8 +102,8 @@ bool Replica::is_stuck(Millis timeout, PlanClock& clock) const {
   if (report.in_use || (report.in_rotation() && !lacks_a_part) || report.lifecycle.reason == wire::Reason::retiring) {
     return false;
   }
-  // What a place shows after an outage is old, until its machines have reported again.
-  return clock.has_listened(std::max({observed.since, report.since, place->reached_at}), timeout);
+  // What a place or an instance shows after an outage is old, until its machines and agents have reported again.
+  return clock.has_watched(std::max({observed.since, report.since, report.owner_back_at, place->reached_at}), timeout);
 }
 
 }  // namespace fleet::planner

@@ -47,6 +47,7 @@ struct AgentReport {
   wire::Lifecycle lifecycle;
   Time since;  // When it came into rotation, or went out of it.
   Time cut_off_at = kNever;
+  Time owner_back_at;
   std::string counter_name;
   wire::CounterStatus counter;
   int64_t sessions = 0;  // Its capacity for them.

@@ -28,6 +28,7 @@ void ServerRegistry::read_record(const Key& key, bool by_us) {
   const bool ours = server->owner == context_.store.instance();
   if (ours && known != nullptr && known->owner == server->owner) return;
   if (ours || !instances_.is_alive(server->owner)) server->orphaned_at = context_.now();
+  if (known != nullptr) server->owner_back_at = known->orphaned_at == kNever ? known->owner_back_at : context_.now();
   index.put(std::move(*server));
 }
 
@@ -44,7 +45,9 @@ void ServerRegistry::find_orphans() {
   }
   context_.slicer.for_each(std::move(outdated), [this, is_outdated](const auto& place) {
     place.first->edit(place.second, [&](Server& server) {
-      if (is_outdated(server)) server.orphaned_at = server.orphaned_at == kNever ? context_.now() : kNever;
+      if (!is_outdated(server)) return;
+      server.orphaned_at = server.orphaned_at == kNever ? context_.now() : kNever;
+      if (server.orphaned_at == kNever) server.owner_back_at = context_.now();
     });
   });
 }
