@@ -205,6 +205,7 @@ test('routes that answer but do nothing', async (t) => {
     ['GET /pingcore/reservations', 200, { reservations: [] }],
     ['GET /pingcore/reservations/r1', 404, { message: 'reservation not found' }],
     ['DELETE /v1/sessions/a1/joinable', 200, {}],
+    ['POST /v1/sessions/a1/loaded', 404, { message: 'session a1 is not running' }],
     ['PUT /v1/sessions/a1/result', 400, { message: 'result is required' }],
   ]) {
     const answer = await agent.call(...route.split(' '));

@@ -55,7 +55,9 @@ void MatchSimulation::poll_ticket(const TicketId& id) {
       cancelled_.insert(id.str());
       return require_unless_forgotten(!match_of_.contains(id.str()), id.str() + " was both matched and cancelled");
     }
-    if (answer) return world_.after(between(0ms, random_.one_in(2) ? 30ms : 8s), [this, id] { poll_ticket(id); });
+    if (answer || answer.error().code == "being_placed") {
+      return world_.after(between(0ms, random_.one_in(2) ? 30ms : 8s), [this, id] { poll_ticket(id); });
+    }
     call([id](Service& service, const Answered& done) { done(service.tickets.find(kBackend, id)); },
          [this, id](const Result<Json>& found) {
            if (found && (*found)["status"] == "matched") return tell(id.str(), *found);
