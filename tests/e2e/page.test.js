@@ -84,8 +84,8 @@ test('a stopped Discovery, and a server that has lost touch, are said to be so, 
   const settings = await openAt(t, discovery, 'settings');
   await settings.field('Capacity of players').fill('9');
   agents[0].socket.terminate();
-  await page.shows('.panel .notice', /not connected\. These figures are \d+ s old/);
-  await page.shows('tr', /gs-0.*\d+ s old/);
+  await page.shows('.panel .notice', /not connected\. It last reported a change \d+ s ago/);
+  await page.shows('tr', /gs-0.*last changed \d+ s ago/);
 
   discovery.process.signal('SIGSTOP');
   await settings.press('Save');
@@ -141,7 +141,8 @@ test('outcomes and drafts stay with their own server and control, and a fault th
   await page.shows('.notice', 'not connected');
   await page.field('Console command').fill('kick cheater');
   await page.press('Send');
-  await page.shows('.panel form + .outcome.error', /./);
+  await page.shows('.panel form + .outcome.error', 'kick cheater');
+  await page.field('Console command').press('ArrowUp');
   assert.deepEqual(
     [
       await page.field('Console command').inputValue(),

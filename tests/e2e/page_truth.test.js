@@ -5,7 +5,7 @@ import { test } from 'node:test';
 import { openAt } from '../support/browser.js';
 import { APP, capacities, startDiscovery, startMember, times, TOKEN } from '../support/fleet.js';
 import { ENDS_ON_SIGUSR1, operate, startNode } from '../support/nodes.js';
-import { fakeAgent } from '../support/peers.js';
+import { fakeAgent, statusWith } from '../support/peers.js';
 import { until } from '../support/processes.js';
 
 const idsOn = (page) => page.locator('.opener').allInnerTexts();
@@ -173,6 +173,12 @@ test('each row can be reached', async (t) => {
     await until(async () => `${await idsOn(page)}` === 'gs-8');
   });
 
+  await t.test('of a server whose capacity is past 2^53', async () => {
+    const status = JSON.stringify(statusWith({ counters: { players: { count: 1, capacity: 777, free: 1 } } }));
+    agents[7].socket.send(`{"type": "server_status", "status": ${status.replace('777', '9223372036854775807')}}`);
+    await page.shows('tr', 'players 1/9223372036854775807');
+  });
+
   await t.test('of 40 tickets', async () => {
     for (let index = 1; index <= 40; ++index) await discovery.ticket({ ticketId: `t-${index}`, sessionSize: 100 });
     await page.press('Matchmaking');
@@ -219,7 +225,7 @@ test('a fault is shown for as long as it lasts', async (t) => {
   });
 
   await t.test(
-    "a command's error stays when its agent is then found gone, and the figures have their true age",
+    "a command's error stays when its agent is then found gone, and the figures are dated by their report",
     async () => {
       const silent = await fakeAgent(t, discovery, { id: 'silent' });
       const page = await openAt(t, discovery, 'servers?open=silent');
@@ -231,7 +237,7 @@ test('a fault is shown for as long as it lasts', async (t) => {
       await page.retype('Console command', 'status{Enter}');
       await page.shows('.outcome.error', '"status" failed: the agent is silent');
       silent.socket.terminate();
-      await page.shows('.notice', /figures are (4[5-9]|[5-9]\d) s old/);
+      await page.shows('.notice', /last reported a change (4[5-9]|[5-9]\d) s ago/);
       await page.shows('.outcome.error', 'the agent is silent');
       await page.unrouteAll({ behavior: 'wait' });
     },

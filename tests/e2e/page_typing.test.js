@@ -38,6 +38,23 @@ test('with a deployment on one node', async (t) => {
     assert.equal(await page.locator('dialog[open]').count(), 0);
   });
 
+  await t.test(
+    'a rollback of a release that the page had not seen replaced is refused, and says so for good',
+    async () => {
+      await release('4.0');
+      await page.shows('.panel', 'serve version 4.0');
+      const stale = await discovery.ok('GET', `${APP}/deployments`);
+      await page.route(/deployments$/, (route) => route.fulfill({ json: stale }));
+      await release('5.0');
+      await page.route(/rollback$/, (route) => page.unroute(/deployments$/).then(() => route.continue()));
+      await page.press('Roll back');
+      await page.confirm();
+      await page.shows('.panel', 'serve version 5.0');
+      await page.shows('.outcome.error', /revision/);
+      assert.equal((await fleet.status()).version, '5.0');
+    },
+  );
+
   await t.test("a number that was typed and put back does not undo a colleague's scale", async () => {
     await page.field('Most').click();
     await page.types('{End}0{Backspace}{Tab}');

@@ -1,7 +1,7 @@
 // What an operator does. Each action runs once at a time, and its outcome stays with its own control.
 
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import { messageOf } from './api.js';
+import { messageOf, Refusal } from './api.js';
 import { refresh } from './live.js';
 import { html } from './parts.js';
 import { redraw } from './session.js';
@@ -73,13 +73,17 @@ export async function act(key, work) {
   if (isBusy(key)) return;
   outcomes.set(key, { isBusy: true });
   redraw();
+  let isConflict = false;
   /** @type {Said} */
   const outcome = await work().then(
     (said) => (typeof said === 'object' ? said : { text: said ?? '', tone: 'quiet' }),
-    (error) => ({ text: messageOf(error), tone: 'error' }),
+    (error) => {
+      isConflict = error instanceof Refusal && error.status === 409;
+      return { text: messageOf(error), tone: 'error' };
+    },
   );
-  // Or the control would offer the same again, from data that is older than the action.
-  if (outcome.tone !== 'error') await refresh();
+  // Or the control would offer the same again, and the outcome be tied to data that is older than the action.
+  if (outcome.tone !== 'error' || isConflict) await refresh();
   outcomes.set(key, outcome);
   redraw();
 }

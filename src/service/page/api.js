@@ -77,11 +77,12 @@ export function openStream(path) {
 }
 
 /**
- * A browser does not say why a WebSocket has failed, so the same is asked for without one.
+ * A browser does not say why a WebSocket has failed, so the same is asked for without one. It is not followed, since a
+ * proxy may hold back the start of an answer until its end.
  * @param {string} path
  */
 export const whyNoStream = (path) =>
-  call('GET', path, { read: async (response) => response.body?.cancel() }).then(
+  call('GET', path.replace('follow=true', 'follow=false'), { read: async (response) => response.body?.cancel() }).then(
     () => 'Discovery answers, but not over a WebSocket. A proxy in front of it must pass those.',
     messageOf,
   );

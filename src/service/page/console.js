@@ -44,9 +44,9 @@ class Commands {
       body: { command },
       timeoutMs: TIMEOUT_MS,
     }).catch((error) => {
-      // Those behind it may have counted on it.
+      // Those behind it may have counted on it. None is put back in the box, where it would join what is typed next.
       const unsent = this.waiting.splice(0).slice(1);
-      this.typed.value ||= command;
+
       throw new Error(
         [`"${command}" failed: ${messageOf(error)}`, ...unsent.map((one) => `"${one}" was not sent.`)].join('\n'),
       );

@@ -14,14 +14,22 @@ export const plainLine = (text) => text.replace(/\x1b\[[\d;]*m/g, '');
 /** @param {string} name */
 export const underscoresToSpaces = (name) => name.replaceAll('_', ' ');
 
+/** @type {(key: string, value: unknown, context?: {source: string}) => unknown} */
+const keepDigits = (_, value, context) =>
+  context && /^-?\d+$/.test(context.source) && !Number.isSafeInteger(value) ? BigInt(context.source) : value;
+
+// So that it is written as the number that it was.
+Object.assign(BigInt.prototype, {
+  toJSON() {
+    return JSON.rawJSON(`${this}`);
+  },
+});
+
 /**
- * A whole number past 2^53, such as a Steam id, keeps its digits.
+ * A whole number past 2^53, such as a Steam id, keeps its digits as a BigInt. That is slower, and rare.
  * @param {string} text
  */
-export const parseExactly = (text) =>
-  JSON.parse(text, (_, value, context = /** @type {?{source: string}} */ (null)) =>
-    context && Number.isInteger(value) && !Number.isSafeInteger(value) ? JSON.rawJSON(context.source) : value,
-  );
+export const parseExactly = (text) => JSON.parse(text, /[:,[\s]-?\d{16}|^-?\d{16}/.test(text) ? keepDigits : undefined);
 
 /** @param {unknown} value Of any type, since a backend or a game chose it. */
 export const asGiven = (value) => (typeof value === 'string' ? value : JSON.stringify(value));

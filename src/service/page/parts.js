@@ -83,7 +83,7 @@ export const OlderAndNewest = ({ next }) =>
 
 /** @param {{children: Content}} props A fault in drawing them stays here. */
 export function Guarded({ children }) {
-  const [error] = useErrorBoundary(reportError);
+  const [error] = useErrorBoundary((fault) => reportError(fault));
   return error ? html`<p class="error" role="alert">The page cannot show this: ${messageOf(error)}</p>` : children;
 }
 

@@ -16,9 +16,9 @@ import { clashError, clashes, useTyping } from './typing.js';
 const LABELS = { ready: 'Ready', min: 'Least', max: 'Most' };
 const KEYS = /** @type {Key[]} */ (Object.keys(LABELS));
 
-/** @type {(edits: Edits, key: Key, typed: Typed) => void} */
-const note = (edits, key, typed) =>
-  (edits.value = { ...edits.value, [key]: typed.text === typed.before ? undefined : typed });
+/** @type {(edits: Edits, key: Key, typed: Typed, isSaving?: boolean) => void} During a save, to put a value back is an edit too. */
+const note = (edits, key, typed, isSaving = false) =>
+  (edits.value = { ...edits.value, [key]: typed.text === typed.before && !isSaving ? undefined : typed });
 
 /** @type {(edits: Edits) => [Key, Typed][]} */
 const entriesOf = ({ value }) => KEYS.flatMap((key) => (value[key] ? [[key, value[key]]] : []));
@@ -46,11 +46,11 @@ async function save(name, location, edits) {
   return 'Scaled.';
 }
 
-/** @param {{of: Key, stored: string, edits: Edits}} props */
-function Input({ of, stored, edits }) {
+/** @param {{of: Key, stored: string, edits: Edits, isSaving: boolean}} props */
+function Input({ of, stored, edits, isSaving }) {
   const unsaved = edits.value[of];
   return html`<label class=${unsaved ? 'edited' : ''}>${LABELS[of]}${unsaved && ` (now ${stored})`}
-    <input ...${useTyping(stored, unsaved, (typed) => note(edits, of, typed))} /></label>`;
+    <input ...${useTyping(stored, unsaved, (typed) => note(edits, of, typed, isSaving))} /></label>`;
 }
 
 /** @param {{name: string, pool: Pool}} props */
@@ -63,7 +63,7 @@ function Form({ name, pool: { location, scale } }) {
     act(key, () => save(name, location, edits));
   };
   return html`<form class="bar scale" onSubmit=${submit}>
-      ${KEYS.map((one) => html`<${Input} of=${one} stored=${`${scale[one]}`} edits=${edits} />`)}
+      ${KEYS.map((one) => html`<${Input} of=${one} stored=${`${scale[one]}`} edits=${edits} isSaving=${isBusy(key)} />`)}
       <button aria-disabled=${isBusy(key)}>Scale</button>
       ${entriesOf(edits).length > 0 && html`<button type="button" onClick=${() => (edits.value = {})}>Discard edits</button>`}
     </form>

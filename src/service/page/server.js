@@ -20,7 +20,7 @@ export function countersOf({ counters, players, maxPlayers, disconnectedAt, upda
       return html`<div key=${name} class=${isFull ? 'warn' : ''}>${name} ${count}/${capacity}${isFull && ' · full'}</div>`;
     },
   );
-  return html`${lines}${disconnectedAt && html`<div class="warn">${duration(Date.now() - updatedAt)} old</div>`}`;
+  return html`${lines}${disconnectedAt && html`<div class="warn">last changed ${duration(Date.now() - updatedAt)} ago</div>`}`;
 }
 
 /**
@@ -94,7 +94,7 @@ export function ServerPanel({ id }) {
     !server
       ? html`<${LoadingOrError} refusal=${refusal} />`
       : html`
-    ${server.disconnectedAt && html`<p class="notice" role="status">Its agent is not connected. These figures are ${duration(Date.now() - server.updatedAt)} old.</p>`}
+    ${server.disconnectedAt && html`<p class="notice" role="status">Its agent is not connected. It last reported a change ${duration(Date.now() - server.updatedAt)} ago.</p>`}
     ${hasAnyScope('manage') && html`<${Controls} server=${server} />`}
     <${Console} id=${id} hasFault=${hasFault(server)} />
     <${Load} of=${path} />

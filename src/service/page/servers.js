@@ -45,6 +45,7 @@ function RetiredAndAway({ retirements }) {
     away.length > 0 &&
     html`<section class="card">
       <h2>Retired, and away</h2>
+      ${away.length === PAGE_SIZE && html`<p class="quiet">These are the first ${PAGE_SIZE}. Search for any other by its id.</p>`}
       ${table(
         away,
         ({ serverId }) => serverId,
@@ -98,7 +99,7 @@ export function Servers() {
             : html`<${LoadingOrError} refusal=${refusal} />`
         }
             </section>
-      ${data && html`<${RetiredAndAway} retirements=${data.retirements} />`}
+      ${data && !deployment && !node && html`<${RetiredAndAway} retirements=${data.retirements} />`}
     </div>
     ${open && html`<${ServerPanel} key=${open} id=${open} />`}
   </div>`;

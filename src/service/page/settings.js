@@ -78,10 +78,21 @@ async function save(shown) {
   /** @type {SavedConfig} */
   const { agentConfig, revision } = await call('GET', configPath());
   const current = agentConfig ?? {};
-  const clashing = sent.filter((edit) => clashes(edit, textOf(current, edit.field)));
+  // Someone may have set a counter under the key that beats ours.
+  const inForce = (/** @type {Field} */ field) => {
+    const [section, name] = field.key.split(' ');
+    return section === 'counters' && name ? fieldOfCounter(current, name) : field;
+  };
+  const clashing = sent.filter(
+    (edit) => inForce(edit.field).key !== edit.field.key || clashes(edit, textOf(current, edit.field)),
+  );
   if (clashing.length > 0) {
-    edits.value = edits.value.map((edit) => ({ ...edit, before: textOf(current, edit.field) }));
-    throw clashError(clashing.map(({ field }) => [field.label, textOf(current, field)]));
+    edits.value = edits.value.map((edit) => ({
+      ...edit,
+      field: inForce(edit.field),
+      before: textOf(current, inForce(edit.field)),
+    }));
+    throw clashError(clashing.map(({ field }) => [field.label, textOf(current, inForce(field))]));
   }
   const config = edited(current, sent);
   const dangers = dangersOf(current, config);
