@@ -42,14 +42,14 @@ test('with a deployment on one node', async (t) => {
     'a rollback of a release that the page had not seen replaced is refused, and says so for good',
     async () => {
       await release('4.0');
-      await page.shows('.panel', 'serve version 4.0');
+      await page.shows('.panel', 'are up on version 4.0');
       const stale = await discovery.ok('GET', `${APP}/deployments`);
       await page.route(/deployments$/, (route) => route.fulfill({ json: stale }));
       await release('5.0');
       await page.route(/rollback$/, (route) => page.unroute(/deployments$/).then(() => route.continue()));
       await page.press('Roll back');
       await page.confirm();
-      await page.shows('.panel', 'serve version 5.0');
+      await page.shows('.panel', 'are up on version 5.0');
       await page.shows('.outcome.error', /revision/);
       assert.equal((await fleet.status()).version, '5.0');
     },
@@ -66,6 +66,23 @@ test('with a deployment on one node', async (t) => {
     assert.deepEqual([(await request).postDataJSON(), (await scale()).max], [{ ready: 2 }, 7]);
   });
 
+  await t.test("a field that keeps the focus after its save does not hide a colleague's change", async () => {
+    await discovery.ok('PATCH', `${DEPLOYMENT}/scale`, { ready: 0 });
+    await until(
+      async () => (await valueOf(page, 'Ready')) === '0' || (await page.getByLabel('Ready (now 0)').count()) > 0,
+    );
+    await page.shows('dd', 'scale.ready: 0');
+  });
+
+  await t.test("a scale that takes the place of a schedule's says so", async () => {
+    const schedule = [{ cron: '0 0 29 2 *', minutes: 1, ready: 4 }];
+    await fleet.put({ version: '5.0', command: ENDS_ON_SIGUSR1, scale: { max: 7, schedule } });
+    await page.field('Least').click();
+    await until(async () => (await valueOf(page, 'Ready')) === `${(await scale()).ready}`);
+    await page.retype('Ready', '3{Enter}');
+    await page.shows('.outcome.warn', "in place of its schedule's values");
+  });
+
   await t.test("an edit that was left shows a colleague's value, clashes with it, and can be discarded", async () => {
     await page.retype('Most', '4{Tab}');
     await discovery.ok('PATCH', `${DEPLOYMENT}/scale`, { max: 8 });
@@ -74,6 +91,16 @@ test('with a deployment on one node', async (t) => {
     await page.shows('.outcome.error', 'Someone else has changed "Most" to 8');
     await page.press('Discard edits');
     assert.deepEqual([await valueOf(page, 'Most'), (await scale()).max], ['8', 8]);
+  });
+
+  await t.test('a question about a drain closes when another node comes or goes', async () => {
+    await startNode(t, discovery, { id: 'ams-2' });
+    await page.goto(`${discovery.url}/#nodes?open=ams-1`);
+    await page.shows('tr', /ams-2\s*ready/);
+    await page.press('Drain');
+    await page.shows('dialog', 'That leaves 1 node');
+    await discovery.ok('POST', `${APP}/nodes/ams-2/drain`);
+    await page.shows('.outcome.error', 'changed while you were being asked');
   });
 
   await t.test('a drain of the only node asks first, and the overview then names the drain', async () => {
@@ -157,7 +184,7 @@ test('in the settings', async (t) => {
 
 test("in a server's panel", async (t) => {
   const discovery = await startDiscovery(t);
-  await startMember(t, discovery, { game: ['cat'] });
+  const agent = await startMember(t, discovery, { game: ['cat'], config: capacities(4) });
   const page = await openAt(t, discovery, 'servers?open=gs-1');
 
   await t.test('two commands on a slow link are two commands, in order', async () => {
@@ -176,6 +203,25 @@ test("in a server's panel", async (t) => {
     assert.equal(await valueOf(page, 'Console command'), 'say one');
     await page.types('{ArrowDown}{ArrowDown}');
     assert.equal(await valueOf(page, 'Console command'), 'kick');
+  });
+
+  await t.test('a command that fails is not joined to the next, and stays in the log', async () => {
+    await page.route(/console$/, (route) => route.abort(), { times: 1 });
+    await page.retype('Console command', 'say lost{Enter}');
+    await page.shows('.outcome.error', '"say lost" failed');
+    await page.types('again{Enter}');
+    await page.shows('.log .typed', '> again');
+    await page.shows('.log .error', '"say lost" failed');
+  });
+
+  await t.test('a question about a recycle closes when the match is another', async () => {
+    const first = await discovery.allocate();
+    await page.shows('dd', first.allocationId);
+    await page.press('Recycle');
+    await page.shows('dialog', 'gs-1 is in use');
+    await agent.ok('POST', `/v1/sessions/${first.allocationId}/ended`);
+    await page.shows('.outcome.error', 'changed while you were being asked');
+    assert.equal(agent.gamePids().length, 1);
   });
 
   await t.test("Escape in the log's filter leaves the panel open", async () => {

@@ -101,7 +101,7 @@ export function Outcome({ of, about = '', hasFault }) {
     outcomes.delete(of);
   }
   const { text, tone = 'quiet' } = outcomes.get(of) ?? {};
-  return html`<p class="outcome ${tone}" role="status">${isBusy(of) ? 'Working…' : text}</p>`;
+  return html`<p class="outcome ${tone}" role="status">${isBusy(of) ? !question && 'Working…' : text}</p>`;
 }
 
 /**

@@ -47,13 +47,19 @@ class Commands {
       // Those behind it may have counted on it. None is put back in the box, where it would join what is typed next.
       const unsent = this.waiting.splice(0).slice(1);
 
-      throw new Error(
-        [`"${command}" failed: ${messageOf(error)}`, ...unsent.map((one) => `"${one}" was not sent.`)].join('\n'),
+      const words = [`"${command}" failed: ${messageOf(error)}`, ...unsent.map((one) => `"${one}" was not sent.`)].join(
+        '\n',
       );
+      this.#log(at, 'error', words);
+      throw new Error(words);
     });
     this.waiting.shift();
-    const line = `> ${command}\n${output ?? ''}`.trim();
-    this.answered = [...this.answered, { key: `at ${at}`, at, level: 'typed', line }].slice(-KEPT_COMMANDS);
+    this.#log(at, 'typed', `> ${command}\n${output ?? ''}`.trim());
+  }
+
+  /** @type {(at: number, level: string, line: string) => void} */
+  #log(at, level, line) {
+    this.answered = [...this.answered, { key: `at ${at}`, at, level, line }].slice(-KEPT_COMMANDS);
   }
 }
 

@@ -4,7 +4,7 @@ import { useState } from 'preact/hooks';
 import { Action, confirmed, Outcome, useQuestionsAbout } from './actions.js';
 import { appPath, call } from './api.js';
 import { LastChanges } from './changes.js';
-import { dateOf, rounded } from './format.js';
+import { asGiven, dateOf, rounded } from './format.js';
 import { usePoll } from './live.js';
 import { Badge, Facts, html, LastLines, LoadingOrError, Panel, PanelLink, table } from './parts.js';
 import { addressOf, addressParams } from './place.js';
@@ -42,7 +42,7 @@ function progressOf({ servers, revision, version }) {
     ),
     sum(servers),
   ];
-  return html`<progress aria-label="Rollout" max=${all || 1} value=${done} /><div class="quiet">${done} of ${all} serve version ${version}</div>`;
+  return html`<progress aria-label="Rollout" max=${all || 1} value=${done} /><div class="quiet">${done} of ${all} are up on version ${version}</div>`;
 }
 
 /** @param {Deployment} deployment What its state alone would hide. */
@@ -111,6 +111,9 @@ function Details({ deployment }) {
       Rollout: progressOf(deployment),
       'Waiting for': deployment.waitingFor.map((holdup) => html`<div>${holdup}</div>`),
       'Rolled back': rolledBackFrom && `From ${rolledBackFrom.version}: ${rolledBackFrom.reason}`,
+      'Scaled by hand': Object.entries(deployment.manualScale ?? {}).map(
+        ([path, value]) => html`<div>${path}: ${value === null ? 'nothing' : asGiven(value)}</div>`,
+      ),
       Previous: previous && `${previous.version}, kept until ${dateOf(previous.until)}`,
       Servers: html`<a href=${addressOf('servers', { deployment: name })}>${describeServers(servers)}</a>${where}`,
     }} />

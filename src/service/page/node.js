@@ -39,11 +39,10 @@ export const COLUMNS = {
 };
 
 /**
- * @param {FleetNode} node
- * @param {FleetNode[]} nodes
+ * @param {?string} location
+ * @param {FleetNode[]} others
  */
-function whatADrainLeaves({ nodeId, location }, nodes) {
-  const others = nodes.filter((one) => one.nodeId !== nodeId && one.location === location && stateOf(one) === 'ready');
+function whatADrainLeaves(location, others) {
   const where = location ? ` in ${location}` : '';
   const free = others.reduce((sum, { slots, servers }) => sum + Math.max(slots - servers, 0), 0);
   return others.length === 0
@@ -53,11 +52,12 @@ function whatADrainLeaves({ nodeId, location }, nodes) {
 
 /** @param {{node: FleetNode, nodes: FleetNode[]}} props */
 function Controls({ node, nodes }) {
-  const { nodeId: id, connected, draining, servers, inUse, finishing } = node;
-  useQuestionsAbout([connected, draining]);
+  const { nodeId: id, location, connected, draining, finishing } = node;
+  const others = nodes.filter((one) => one.nodeId !== id && one.location === location && stateOf(one) === 'ready');
+  useQuestionsAbout([connected, draining, others.length]);
   const drain = async () => {
-    const question = `${id} has ${pluralize(servers, 'server')}, with ${inUse} in use. The idle ones leave now, and the others after their matches.`;
-    if (!(await confirmed(`${question} ${whatADrainLeaves(node, nodes)}`, 'Drain'))) return;
+    const question = `The idle servers of ${id} leave now, and the others after their matches.`;
+    if (!(await confirmed(`${question} ${whatADrainLeaves(location, others)}`, 'Drain'))) return;
     await call('POST', appPath('nodes', id, 'drain'));
     return 'It takes no more servers.';
   };
@@ -75,7 +75,7 @@ function Controls({ node, nodes }) {
       <${Action} of="node ${id}" label=${draining ? 'Stop draining' : 'Drain'} work=${draining ? undrain : drain} />
       ${!connected && html`<${Action} of="node ${id}" label="Forget" work=${forget} />`}
     </div>
-    <${Outcome} of="node ${id}" about=${`${draining}`} />`;
+    <${Outcome} of="node ${id}" about=${`${draining} ${node.serversConnected > 0}`} />`;
 }
 
 /** @param {{node: FleetNode, nodes: FleetNode[]}} props */

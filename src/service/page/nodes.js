@@ -34,6 +34,6 @@ export function Nodes() {
         ifPageIsEmpty(offset, found.length, data.nodes.length > 0 ? 'No node fits.' : 'No node has joined yet.'),
       )}
     </section>
-    ${open && html`<${Panel} key=${open} id=${open}>${chosen ? html`<${NodeDetails} node=${chosen} nodes=${data.nodes} />` : html`<p class="quiet">There is no such node.</p>`}<//>`}
+    ${open && html`<${Panel} key=${open} id=${open}>${chosen ? html`<${NodeDetails} node=${chosen} nodes=${data.nodes} />` : html`<p class="quiet">Discovery knows no such node, or has forgotten it.</p>`}<//>`}
   </div>`;
 }

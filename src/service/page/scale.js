@@ -16,14 +16,14 @@ import { clashError, clashes, useTyping } from './typing.js';
 const LABELS = { ready: 'Ready', min: 'Least', max: 'Most' };
 const KEYS = /** @type {Key[]} */ (Object.keys(LABELS));
 
-/** @type {(edits: Edits, key: Key, typed: Typed, isSaving?: boolean) => void} During a save, to put a value back is an edit too. */
-const note = (edits, key, typed, isSaving = false) =>
-  (edits.value = { ...edits.value, [key]: typed.text === typed.before && !isSaving ? undefined : typed });
+/** @type {(edits: Edits, key: Key, typed: Typed, stored: ?string) => void} During a save, what is stored is not known. */
+const note = (edits, key, typed, stored) =>
+  (edits.value = { ...edits.value, [key]: typed.text === stored ? undefined : typed });
 
 /** @type {(edits: Edits) => [Key, Typed][]} */
 const entriesOf = ({ value }) => KEYS.flatMap((key) => (value[key] ? [[key, value[key]]] : []));
 
-/** @type {(name: string, location: ?string, edits: Edits) => Promise<string>} */
+/** @type {(name: string, location: ?string, edits: Edits) => Promise<string | import('./actions.js').Said>} */
 async function save(name, location, edits) {
   const sent = entriesOf(edits);
   if (sent.length === 0) return 'Nothing has been changed.';
@@ -33,24 +33,30 @@ async function save(name, location, edits) {
     `${locations.find((pool) => pool.location === location)?.scale[key] ?? ''}`;
   const clashing = sent.filter(([key, typed]) => clashes(typed, stored(key)));
   if (clashing.length > 0) {
-    for (const [key, { text }] of entriesOf(edits)) note(edits, key, { text, before: stored(key) });
+    for (const [key, { text }] of entriesOf(edits)) note(edits, key, { text, before: stored(key) }, stored(key));
     throw clashError(clashing.map(([key]) => [LABELS[key], stored(key)]));
   }
   // A share, "auto" or a mistake goes as it was typed.
   const changes = sent.map(([key, { text }]) => [key, /^\s*\d+\s*$/.test(text) ? Number(text) : text.trim()]);
-  await call('PATCH', appPath('deployments', name, 'scale'), {
+  const { before } = await call('PATCH', appPath('deployments', name, 'scale'), {
     body: { ...Object.fromEntries(changes), location: location ?? undefined },
   });
   // What was typed meanwhile is still to be saved.
-  for (const [key, { text }] of sent) note(edits, key, { text: edits.value[key]?.text ?? text, before: text });
-  return 'Scaled.';
+  for (const [key, { text }] of sent) note(edits, key, { text: edits.value[key]?.text ?? text, before: text }, text);
+  if (!Object.keys(before).some((path) => path.includes('.schedule.'))) return 'Scaled.';
+  return {
+    text: "Scaled. That holds at all times, in place of its schedule's values, until a file brings another scale.",
+    tone: 'warn',
+  };
 }
 
 /** @param {{of: Key, stored: string, edits: Edits, isSaving: boolean}} props */
 function Input({ of, stored, edits, isSaving }) {
   const unsaved = edits.value[of];
-  return html`<label class=${unsaved ? 'edited' : ''}>${LABELS[of]}${unsaved && ` (now ${stored})`}
-    <input ...${useTyping(stored, unsaved, (typed) => note(edits, of, typed, isSaving))} /></label>`;
+  const { attributes, remark } = useTyping(stored, unsaved, (typed) =>
+    note(edits, of, typed, isSaving ? null : stored),
+  );
+  return html`<label class=${unsaved ? 'edited' : ''}>${LABELS[of]}${remark}<input ...${attributes} /></label>`;
 }
 
 /** @param {{name: string, pool: Pool}} props */

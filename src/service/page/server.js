@@ -1,6 +1,6 @@
 // One server: its facts, its load, and what an operator can do to it.
 
-import { Action, confirmed, Outcome } from './actions.js';
+import { Action, confirmed, Outcome, useQuestionsAbout } from './actions.js';
 import { appPath, call, Refusal } from './api.js';
 import { Console } from './console.js';
 import { describeExit, duration, plainName, pluralize, timeOf } from './format.js';
@@ -45,7 +45,8 @@ const hasFault = ({ reason }) => reason !== null && !['retiring', 'reserved'].in
 
 /** @param {{server: WholeServer}} props */
 function Controls({ server }) {
-  const { serverId: id, retiring, exits } = server;
+  const { serverId: id, retiring, exits, status } = server;
+  useQuestionsAbout([status.sessions.map((session) => session.allocation_id).join()]);
   const toggle = async () => void (await call(retiring ? 'DELETE' : 'POST', appPath('servers', id, 'retire')));
   const about = `${retiring} ${exits.findLast(({ reason }) => reason !== 'requested')?.at}`;
   return html`<div class="bar">

@@ -23,10 +23,13 @@ let lastError = '';
 export const hasUnsavedSettings = () =>
   edits.value.length > 0 || Boolean(newCounter.value.name || newCounter.value.capacity);
 
-/** @param {Edit} edit It keeps its place, since a new counter's field stands where its edit does. */
-function note(edit) {
+/**
+ * @param {Config} config
+ * @param {Edit} edit It keeps its place, since a new counter's field stands where its edit does.
+ */
+function note(config, edit) {
   const isOwn = (/** @type {Edit} */ one) => one.field.key === edit.field.key;
-  const isKept = edit.text !== edit.before || edit.field.isNew || isBusy('settings');
+  const isKept = edit.text !== textOf(config, edit.field) || edit.field.isNew || isBusy('settings');
   const all = edits.value.some(isOwn) ? edits.value : [...edits.value, edit];
   lastError = '';
   edits.value = all.flatMap((one) => (!isOwn(one) ? [one] : isKept ? [edit] : []));
@@ -41,7 +44,7 @@ function addCounter(config) {
   if (!capacity) throw new Error(`The new counter ${name} needs a capacity.`);
   const field = fieldOfCounter(config, name);
   const isNew = !sectionsFor(config, []).Counters.some(({ key }) => key === field.key);
-  note({ field: { ...field, isNew }, text: capacity, before: textOf(config, field) });
+  note(config, { field: { ...field, isNew }, text: capacity, before: textOf(config, field) });
   newCounter.value = { name: '', capacity: '' };
 }
 
@@ -121,12 +124,10 @@ function Input({ config, field }) {
   const edit = edits.value.find((one) => one.field.key === field.key);
   const path = `agentConfig.${field.key.replaceAll(' ', '.')}`;
   const isAtFault = lastError.startsWith(`${path} `) || lastError.startsWith(`${path}[`);
-  const common = {
-    ...useTyping(textOf(config, field), edit, (typed) => note({ field, ...typed })),
-    'aria-invalid': isAtFault,
-  };
+  const { attributes, remark } = useTyping(textOf(config, field), edit, (typed) => note(config, { field, ...typed }));
+  const common = { ...attributes, 'aria-invalid': isAtFault };
   return html`<div class="field ${edit && 'edited'}">
-    <label>${field.label}
+    <label>${field.label}${remark}
       ${
         field.choices
           ? html`<select ...${common}><option value="">As in the file</option>${field.choices.map((choice) => html`<option>${choice}</option>`)}</select>`
