@@ -195,6 +195,15 @@ test('Discovery is stopped, and then killed, under a match', async (t) => {
   });
 });
 
+test('an agent that has just begun to stop costs an allocation nothing', async (t) => {
+  const discovery = await startDiscovery(t);
+  const [stopping, other] = [await fakeAgent(t, discovery, { id: 'a' }), await fakeAgent(t, discovery, { id: 'b' })];
+  const answer = discovery.allocate();
+  stopping.reply(await stopping.next('allocate'), 'shutting_down');
+  other.reply(await other.next('allocate'));
+  assert.equal((await answer).serverId, 'b');
+});
+
 test('a refusal moves on to the next server; a lost reply does not, and is settled by the next status', async (t) => {
   const discovery = await startDiscovery(t);
   const [refuser, mute, spare] = [
