@@ -46,6 +46,7 @@ const ROUTES = {
   'GET A/matches/{id}/log': READERS,
   'GET A/matches/{id}/core': ['deploy'],
   'GET A/events': OBSERVERS,
+  'GET A/changes': OBSERVERS,
   'GET A/matchmaking/queues': OBSERVERS,
   'GET A/matchmaking/tickets': OBSERVERS,
   'GET A/matchmaking/matches': OBSERVERS,

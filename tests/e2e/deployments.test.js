@@ -312,6 +312,7 @@ describe('deployments', { concurrency: 3 }, () => {
       revision: 2,
       version: '2',
       reason: '3 of its 3 matches crashed',
+      requested: false,
     });
   });
 
