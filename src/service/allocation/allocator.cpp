@@ -82,8 +82,9 @@ void Allocator::advance(const std::shared_ptr<PendingCall>& call) {
 void Allocator::hear_verdict(const std::shared_ptr<PendingCall>& call, const std::optional<Error>& refusal) {
   const bool was_not_loaded = refusal && refusal->code == "not_loaded";
   // Its claim stands, so it is this instance that stops. An agent that stops refuses with the same code.
-  if (refusal && refusal->code == "shutting_down" && claims_.is_loading(call->key))
+  if (refusal && refusal->code == "shutting_down" && claims_.is_loading(call->key)) {
     return call->caller.answer(*refusal);
+  }
   if (refusal && !call->asked.empty()) call->refused.insert(call->asked);
   if (refusal && (!call->asked.empty() || was_not_loaded)) call->last_refusal = refusal;
   if (was_not_loaded && ++call->failed_loads == kMaxFailedLoads) {
