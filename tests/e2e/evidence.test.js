@@ -150,7 +150,8 @@ describe('evidence', { concurrency: 3 }, () => {
   test('a log past 64 MiB keeps its end, and says so', async (t) => {
     const discovery = await startDiscovery(t);
     await startTroubled(t, discovery);
-    const match = await play(discovery, { lines: 36_000, width: 2000, seconds: 1, crash: true });
+    // An agent under a sanitizer takes a minute or so to read that much.
+    const match = await play(discovery, { lines: 36_000, width: 2000, seconds: 1, crash: true }, 400_000);
     const [note, ...lines] = await logOf(discovery, match);
     assert.match(note, /^\[fleet-agent: the first \d+ bytes are not kept\]$/);
     assert.match(lines[0], /^line \d+ \.+$/);

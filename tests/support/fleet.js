@@ -74,11 +74,11 @@ export function clientOf(t, url) {
       return now.status === 'matched' && now;
     });
   discovery.matches = async (query = '') => (await discovery.ok('GET', `${APP}/matches?${query}`)).matches;
-  discovery.ended = ({ allocationId }) =>
+  discovery.ended = ({ allocationId }, timeout = undefined) =>
     until(async () => {
       const match = await discovery.ok('GET', `${APP}/matches/${allocationId}`);
       return match.outcome !== 'running' && match;
-    });
+    }, timeout);
   discovery.events = (query = '') => discovery.ok('GET', `${APP}/events?follow=false&after=oldest&${query}`);
   discovery.ticket = (body) => discovery.ok('POST', `${APP}/tickets`, body);
   discovery.listed = async (query = '') =>

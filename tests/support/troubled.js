@@ -40,8 +40,8 @@ export async function startTroubled(t, discovery, { config, args = [], ...option
   return Object.assign(agent, { gamePort: port, root, temporary });
 }
 
-export const play = async (discovery, context) =>
-  discovery.ended(await discovery.allocate({ context, waitMs: 30_000 }));
+export const play = async (discovery, context, timeout = undefined) =>
+  discovery.ended(await discovery.allocate({ context, waitMs: 30_000 }), timeout);
 
 // The match, once that file of it has arrived or been given up.
 export const settled = (discovery, { allocationId }, kind) =>
