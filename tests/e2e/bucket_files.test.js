@@ -38,8 +38,15 @@ test('a bucket', async (t) => {
     const match = await play(first, { lines: 1500, width: 1000, crash: true });
     assert.equal((await logOf(second, match)).length, 1502);
     await sleep(1100); // A bucket's times are in whole seconds.
-    for (let file = 0; file < 40; file += 1) await first.ok('PUT', `/v1/files/evidence/gs-2/${file}/log/0`, 'a line');
-    await until(async () => (await second.call('GET', `${APP}/matches/${match.allocationId}/log`)).status === 404);
+    // An upload that was slow and tried again may be stored late, so the log is not sure to be the oldest at once.
+    let files = 0;
+    await until(async () => {
+      for (const last = files + 40; files < last; ++files) {
+        await first.ok('PUT', `/v1/files/evidence/gs-2/${files}/log/0`, 'a line');
+      }
+      await sleep(1100);
+      return (await second.call('GET', `${APP}/matches/${match.allocationId}/log`)).status === 404;
+    });
   });
 
   await t.test('takes and gives the bytes itself, and only those that were signed for', async (t) => {
