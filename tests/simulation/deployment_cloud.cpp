@@ -177,7 +177,9 @@ void DeploymentSimulation::ModelCloud::mend(Instance& instance) {
     const bool hangs = rented_.contains(name) && (cannot_join || (real != nullptr && real->is_dead));
     const bool is_doubted =
         machine.is_given_up() && machine.was_promised && !machine.was_listed && !machine.has_joined();
-    if (!machine.is_gone() && ((hangs && !machine.is_given_up()) || is_doubted)) names.push_back(name);
+    // One that has dialled with work since it was forgotten is kept again.
+    const bool is_kept = !machine.is_given_up() || machine.has_work;
+    if (!machine.is_gone() && ((hangs && is_kept) || is_doubted)) names.push_back(name);
   }
   for (const wire::NodeId& name : names) instance.control.deployments.forget_node(kApp, name, [](const auto&) {});
 }
