@@ -85,8 +85,8 @@ plant_bug(unbound_ports_are_free node/core/slots.cpp "std::ranges::none_of(state
 plant_bug(leavers_do_not_count service/planner/replacement.cpp "max + surge - pool.total" "max" "past max")
 plant_bug(plans_without_cas service/deployments/scaling.cpp "unchanged(fence)" "writes" "past max")
 plant_bug(lost_starts_stay service/planner/upkeep.cpp "if (is_overdue)" "if (false)" "(has not reached what is wanted|lacked servers)")
-plant_bug(the_dead_are_awaited service/planner/replica.cpp "has_given_up_on(silent_since)" "has_watched(silent_since, 35s)"
-          "lacked servers for too long")
+plant_bug(the_dead_are_awaited service/planner/replica.cpp "has_given_up_on(silent_since)"
+          "has_given_up_on(silent_since) && clock.has_watched(silent_since, 35s)" "lacked servers for too long")
 plant_bug(restart_is_silence service/planner/replica.cpp "has_given_up_on(silent_since)" "has_watched(silent_since, 5s)"
           "a restart of Discovery has started")
 plant_bug(trials_are_short service/planner/replica.cpp "std::max(time, kSteady)" "kSteady" "has taken the place of a good one")
