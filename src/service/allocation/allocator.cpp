@@ -91,7 +91,11 @@ void Allocator::hear_verdict(const std::shared_ptr<PendingCall>& call, const std
     return call->caller.answer(Error{cat(kMaxFailedLoads, " servers have failed; ", refusal->message), refusal->code});
   }
   const bool still_loads = claims_.is_loading(call->key) && call->caller.is_waiting();
-  was_not_loaded || still_loads ? restart(call) : advance(call);
+  if (was_not_loaded || still_loads) {
+    restart(call);
+  } else {
+    advance(call);
+  }
 }
 
 void Allocator::allocate(const std::string& app, const std::string& key, wire::Allocate request,
