@@ -111,6 +111,10 @@ void Agent::join_fleet() {
       .run_command = std::bind_front(&Agent::run_command, this),
       .delete_artifact = [this](const std::string& id) { return delete_artifact(id); },
       .last_lines = [this] { return fleet_->game_log.last_lines(wire::kMaxCrashLines, wire::kMaxCrashBytes); },
+      .decided =
+          [this] {
+            if (gamelift_) gamelift_->send_news();
+          },
       .welcomed =
           [this] {
             metrics_.linked = true;

@@ -37,6 +37,7 @@ class Link {
     std::function<std::vector<std::string>()> last_lines = [] { return std::vector<std::string>(); };
     // Before they are reported. Discovery may not take their logs and cores.
     std::function<void(const std::vector<session::MatchEvent>& news, bool takes_evidence)> follow_matches;
+    Task decided;  // After a request has had its effect, and before the work of answering it.
     Task welcomed;
     Task lost;
     Task gave_up;

@@ -64,6 +64,7 @@ void Link::answer(const Json& frame, const Respond& respond) {
   }
   Reply reply;
   host_.access([&](Server& server) { reply = decide(server, request); });
+  if (host_.decided) host_.decided();
   respond(reply);
 }
 

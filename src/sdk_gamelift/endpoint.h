@@ -24,12 +24,12 @@ class Endpoint {
 
   // Forgets the last process, and hears no more of it. The next must show this token.
   void expect_process(std::string token);
+  void send_news();  // It does so by itself too, but only in the loop's next turn.
 
  private:
   void admit(net::HttpExchange& exchange);
   void take(std::string_view message);
   void watch_views();
-  void send_news();
 
   const Host host_;
   const sdk::Call call_{host_.access, host_.watchers, [] { return false; }};
