@@ -264,7 +264,7 @@ describe('a GameLift game', { concurrency: 4 }, () => {
   test("gets its profile from the fleet's config at its next start, and has no socket before", async (t) => {
     const discovery = await startDiscovery(t);
     const agent = await startPuppet(t, GameLiftSdk, { discovery });
-    assert.equal(environmentOf(agent.gamePids()[0]).GAMELIFT_SDK_WEBSOCKET_URL, undefined);
+    assert.equal((await environmentOf(agent.gamePids()[0])).GAMELIFT_SDK_WEBSOCKET_URL, undefined);
     await discovery.configure(configWith());
     await discovery.ok('POST', `${APP}/servers/gs-1/recycle`, {});
     await (await sdkFor(t, GameLiftSdk, await agent.started(2))).processReady(7777);

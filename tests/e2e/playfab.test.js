@@ -28,7 +28,7 @@ describe('a PlayFab game', { concurrency: 4 }, () => {
       args,
       config: { game: { root }, stop: { shutdownTimeoutSeconds: 0 } },
     });
-    const { GSDK_CONFIG_FILE, PF_BUILD_ID, PF_REGION } = environmentOf(sdk.pid);
+    const { GSDK_CONFIG_FILE, PF_BUILD_ID, PF_REGION } = await environmentOf(sdk.pid);
     assert.deepEqual([PF_BUILD_ID, PF_REGION], ['1.2', 'eu']);
     const { gamePorts, logFolder, buildMetadata, gameServerConnectionInfo } = sdk.config;
     assert.deepEqual([gamePorts, logFolder], [{ game: '7777', query: '7778' }, `${root}/logs/`]);
@@ -166,7 +166,7 @@ describe('a PlayFab game', { concurrency: 4 }, () => {
     await operate(t, discovery).put({ command: PUPPET, config: PLAYFAB, scale: { max: 1 } });
     const { pid } = await until(() => node.running().find((one) => one.words[0] === 'sleep'));
     const { uid, gid } = fs.statSync(`/proc/${pid}`);
-    assert.equal((await run(t, 'cat', [environmentOf(pid).GSDK_CONFIG_FILE], { uid, gid })).status, 0);
+    assert.equal((await run(t, 'cat', [(await environmentOf(pid)).GSDK_CONFIG_FILE], { uid, gid })).status, 0);
     (await sdkFor(t, PlayFabSdk, pid)).readyForPlayers();
     const { allocationId } = await discovery.allocate({ waitMs: 20_000 });
     await discovery.ok('GET', `${APP}/allocations/${allocationId}`);

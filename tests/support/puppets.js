@@ -2,18 +2,19 @@
 
 import fs from 'node:fs';
 import { startAgent } from './fleet.js';
-import { defer } from './processes.js';
+import { defer, until } from './processes.js';
 
 // SIGUSR1 is its own decision to exit.
 export const PUPPET = ['sh', '-c', 'trap "kill \\$!; exit 0" USR1; sleep 1000 & wait'];
 
-export function environmentOf(pid) {
-  const entries = fs.readFileSync(`/proc/${pid}/environ`, 'utf8').split('\0');
+// The kernel shows it as empty for a moment after it has told the agent that the game has started.
+export async function environmentOf(pid) {
+  const entries = (await until(() => fs.readFileSync(`/proc/${pid}/environ`, 'utf8'))).split('\0');
   return Object.fromEntries(entries.map((entry) => entry.split(/=(.*)/s, 2)));
 }
 
 export async function sdkFor(t, Sdk, pid) {
-  const sdk = new Sdk(environmentOf(pid));
+  const sdk = new Sdk(await environmentOf(pid));
   defer(t, () => sdk.destroy());
   sdk.pid = pid;
   sdk.exit = () => [sdk.destroy(), process.kill(pid, 'SIGUSR1')];
