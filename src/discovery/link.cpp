@@ -139,6 +139,7 @@ void Link::queue_reports(const std::vector<session::MatchEvent>& news) {
   for (const session::MatchEvent& match : news) {
     if (wants_matches_ == false) return;
     wire::MatchReport report = match.whole_report();
+    if (report.backfill > 0 && report.roster.items().empty()) continue;
     if (report.outcome == wire::MatchOutcome::crashed) report.last_lines = host_.last_lines();
     queue_report(report);
   }

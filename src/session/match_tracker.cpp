@@ -15,8 +15,10 @@ const AllocationId& id_of(const MatchEvent& match) { return match.report.id; }
 
 wire::MatchReport MatchEvent::whole_report() const {
   wire::MatchReport whole = report;
-  whole.roster = wire::roster_in(contexts);
-  if (report.outcome == wire::MatchOutcome::running) return whole;
+  const bool runs = report.outcome == wire::MatchOutcome::running;
+  // A start is told again on each socket, and still without the backfills, which have reports of their own.
+  whole.roster = runs ? wire::roster_in({contexts.front()}) : wire::roster_in(contexts);
+  if (runs) return whole;
   whole.usage = usage.summary();
   if (whole.usage) whole.usage->is_shared = is_shared;
   if (!is_shared) whole.visits = attendance.visits();
@@ -60,9 +62,11 @@ void MatchTracker::add_joiners(const AllocationId& session, const RawJson& conte
   if (match == running_.end()) return;
   size_t bytes = 0;
   for (const RawJson& kept : match->contexts) bytes += kept.text.size();
-  if (bytes < 2 * wire::kMaxReportedRosterBytes && match->contexts.size() < wire::kMaxRosterEntries) {
-    match->contexts.push_back(context);
-  }
+  const size_t number = match->contexts.size();
+  if (bytes >= 2 * wire::kMaxReportedRosterBytes || number >= wire::kMaxRosterEntries) return;
+  match->contexts.push_back(context);
+  if (number > wire::kMaxReportedBackfills) return;
+  tell({{.id = session, .started_at = match->report.started_at, .backfill = static_cast<int64_t>(number)}, {context}});
 }
 
 void MatchTracker::add_usage(const UsageSpan& span) {

@@ -6,7 +6,7 @@
 
 namespace fleet::session {
 
-// A match has started or ended.
+// A match has started, taken a backfill or ended.
 struct MatchEvent {
   wire::MatchReport report;
   std::vector<RawJson> contexts;  // The session's, and then its backfills'.

@@ -43,6 +43,7 @@ Json to_json(const MatchReport& report) {
   }
   written.add("outcome", name_of(report.outcome, kMatchOutcomes)).add("started_at", report.started_at);
   if (report.outcome != MatchOutcome::running) written.add("ended_at", report.ended_at);
+  if (report.backfill > 0) written.add("backfill", report.backfill);
   if (!report.roster.items().empty()) written.add("roster", report.roster);
   if (!report.result.text.empty()) written.add("result", report.result);
   if (report.exit) written.add("exit", to_json(*report.exit));
@@ -70,6 +71,7 @@ MatchReport read_match_report(const Field& field) {
   report.outcome = field["outcome"].choice<MatchOutcome>(kMatchOutcomes);
   report.started_at = field["started_at"].time();
   if (report.outcome != MatchOutcome::running) report.ended_at = field["ended_at"].time();
+  report.backfill = field["backfill"].integer_or(0, 1, kMaxReportedBackfills);
   field["roster"].items(kMaxRosterEntries);
   report.roster = field["roster"].json();
   if (field["result"]) report.result = {field["result"].json().dump()};

@@ -9,6 +9,7 @@ namespace fleet::wire {
 inline constexpr size_t kMaxResultBytes = 16 << 10;
 inline constexpr size_t kMaxRosterEntries = 1000;
 inline constexpr size_t kMaxReportedRosterBytes = 256 << 10;
+inline constexpr size_t kMaxReportedBackfills = 128;  // Later ones are told only with the match's end.
 inline constexpr size_t kMaxVisits = 1000;
 inline constexpr size_t kMaxVisitBytes = 128 << 10;  // Of the ids in them, as JSON.
 inline constexpr size_t kMaxCrashLines = 200;
@@ -46,7 +47,7 @@ struct Visit {
   }
 };
 
-// A match has started or ended; or, with `file`, one of its files has been spooled or uploaded.
+// A match has started, taken a backfill or ended; or, with `file`, one of its files has been spooled or uploaded.
 struct MatchReport {
   AllocationId id;
   MatchOutcome outcome = MatchOutcome::running;
@@ -59,6 +60,7 @@ struct MatchReport {
   std::optional<MatchFile> file;
   std::optional<MatchUsage> usage;
   std::vector<Visit> visits;
+  int64_t backfill = 0;  // Which one of a running match, from 1. The roster is then that backfill's alone.
 };
 
 // The entries of these contexts' rosters, less their own contexts. A bare id becomes an entry with that `playerId`.

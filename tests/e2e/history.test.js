@@ -17,6 +17,32 @@ async function startGame(t, discovery, options) {
 const ids = (matches) => matches.map((match) => match.allocationId);
 
 describe('the history', { concurrency: 3 }, () => {
+  test('a match with more backfills than are shown at once', async (t) => {
+    const discovery = await startDiscovery(t);
+    const agent = await startGame(t, discovery, { config: { lists: [{ name: 'players', capacity: 500 }] } });
+    const match = await discovery.allocate({ context: { roster: ['first'] } });
+    const roster = async () =>
+      (await discovery.ok('GET', `${APP}/matches/${match.allocationId}`)).roster.map((one) => one.playerId);
+    const everyone = ['first', ...Array.from({ length: 130 }, (_, index) => `late-${index}`)];
+    await agent.ok('POST', `/v1/sessions/${match.allocationId}/joinable`, { queue: 'q', openSeats: 200 });
+    for (const playerId of everyone.slice(1)) {
+      await discovery.matched(await discovery.ticket({ queue: 'q', sessionSize: 200, playerId, joinInProgress: true }));
+    }
+
+    await t.test('shows the first 128, once each, though its agent tells of it again', async () => {
+      await until(async () => (await roster()).length === 129);
+      await discovery.process.stop('SIGKILL').then(discovery.start);
+      await discovery.sees('gs-1', 'in_session');
+      assert.deepEqual(await roster(), everyone.slice(0, 129));
+    });
+
+    await t.test('shows all when it has ended', async () => {
+      await end(agent, match);
+      await discovery.ended(match);
+      assert.deepEqual(await roster(), everyone);
+    });
+  });
+
   test('a match of two tickets', async (t) => {
     const discovery = await startDiscovery(t);
     const agent = await startGame(t, discovery, { args: ['--location', 'eu', '--game-version', '1.4'] });
@@ -36,9 +62,14 @@ describe('the history', { concurrency: 3 }, () => {
       );
     });
 
-    await t.test('keeps its last result, server and backfilled roster through a restart', async () => {
+    await t.test('has a backfilled player in its roster and in the search while it runs', async () => {
       await agent.ok('POST', `/v1/sessions/${match.allocationId}/joinable`, { openSeats: 1 });
       await discovery.matched(await discovery.ticket({ sessionSize: 2, playerId: 'late', joinInProgress: true }));
+      const found = await until(async () => (await discovery.matches('player=late'))[0]);
+      assert.deepEqual([found.outcome, found.roster.at(-1).playerId, found.roster.length], ['running', 'late', 3]);
+    });
+
+    await t.test('keeps its last result, server and backfilled roster through a restart', async () => {
       await agent.ok('PUT', `/v1/sessions/${match.allocationId}/result`, { result: 'an early one' });
       await end(agent, match, '{"result": {"winner": 18446744073709551615, "é": [1]}}');
       await discovery.ended(match);

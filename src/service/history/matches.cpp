@@ -11,6 +11,13 @@ namespace {
 
 namespace tags = service::match_tags;
 
+Json with_joiners(Json roster, const Json::Array& joiners) {
+  for (const Json& entry : joiners) {
+    if (roster.items().size() < wire::kMaxRosterEntries) roster.push(entry);
+  }
+  return roster;
+}
+
 // Null if the group has neither the match's start nor its end.
 Json assemble(const service::ServerIndex& fleet, const std::vector<std::string>& parts) {
   Json match{{"allocationId", nullptr}, {"roster", Json::array()}, {"endedAt", nullptr},  {"result", nullptr},
@@ -20,6 +27,7 @@ Json assemble(const service::ServerIndex& fleet, const std::vector<std::string>&
   Json samples;
   std::map<std::string, Json> files;
   Json last_lines;
+  Json::Array joiners;
   for (const std::string& text : parts) {
     const auto part = Json::parse_envelope(text, {"data.result"});
     if (!part) continue;
@@ -30,6 +38,8 @@ Json assemble(const service::ServerIndex& fleet, const std::vector<std::string>&
       if (data[key].is_null()) data = data.without(key);
     }
     match.merge(data);
+    std::ranges::copy((*part)["joiners"].items(), std::back_inserter(joiners));
+    if ((*part)["type"] == "match.ended" && !data["roster"].is_null()) joiners.clear();  // Its roster has them.
     if (const Json& file = (*part)["file"]; !file.is_null() && !files[file["id"].text()]["uploaded"].is_true()) {
       files[file["id"].text()] = file;
     }
@@ -40,6 +50,7 @@ Json assemble(const service::ServerIndex& fleet, const std::vector<std::string>&
     }
   }
   if (match["allocationId"].is_null()) return {};
+  if (!joiners.empty()) match.set("roster", with_joiners(match["roster"], joiners));
   // Its server was given up for lost, and has come back.
   const service::Server* server = fleet.find(ServerId(match["serverId"].text()));
   if (match["outcome"] == "lost" && server != nullptr && server->shows_match(match["allocationId"].text())) {

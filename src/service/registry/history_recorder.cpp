@@ -139,6 +139,7 @@ void HistoryRecorder::reported(Server& server, const wire::MatchReport& report) 
     return entries_.push_back({app_, part.dump(), false, subject_of(one->server, report.id),
                                cat(state, one->is_evidence ? one->name : one->id)});
   }
+  if (report.backfill > 0) return file_joiners(server, report);
   if (report.outcome != MatchOutcome::running) {
     std::erase_if(server.awaited, [&](const wire::SessionStatus& one) { return one.id == report.id; });
   } else {
@@ -169,6 +170,18 @@ void HistoryRecorder::lose_if_stray(std::string_view event, const ServerIndex& f
 void HistoryRecorder::lose(const Server& server, const wire::SessionStatus& session) {
   file(server, {.id = session.id, .started_at = session.started_at});
   file(server, {session.id, MatchOutcome::lost, session.started_at, now_});
+}
+
+void HistoryRecorder::file_joiners(const Server& server, const wire::MatchReport& report) {
+  static_assert(2 * wire::kMaxReportedBackfills <= store::kMaxParts, "they must leave room for the match's files");
+  store::Entry entry{.app = app_,
+                     .text = Json{{"joiners", report.roster}}.dump(),
+                     .is_event = false,
+                     .subject = subject_of(server.identity.id, report.id),
+                     .part = cat("joiners:", report.backfill),
+                     .unless = "ended"};
+  add_player_tags(report.roster, entry.tags);
+  entries_.push_back(std::move(entry));
 }
 
 void HistoryRecorder::file(const Server& server, const wire::MatchReport& report) {

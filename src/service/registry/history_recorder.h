@@ -46,6 +46,7 @@ class HistoryRecorder {
 
  private:
   void file(const Server& server, const wire::MatchReport& report);
+  void file_joiners(const Server& server, const wire::MatchReport& report);
   void lose(const Server& server, const wire::SessionStatus& session);
 
   const std::string& app_;

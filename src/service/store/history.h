@@ -17,7 +17,7 @@ inline constexpr Seq kLastSeq = 9'999'999'999'999'999;
 constexpr Seq seq_at(Time time) { return epoch_ms(time) * 1000; }
 
 inline constexpr std::string_view kEventTag = "event";
-inline constexpr size_t kMaxParts = 128;  // Of a group. An entry that has tags is taken even past this.
+inline constexpr size_t kMaxParts = 256;  // Of a group. An entry that has tags is taken even past this.
 
 struct Entry {
   std::string app;
