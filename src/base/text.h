@@ -32,6 +32,11 @@ std::string cat(const Parts&... parts) {
   return out;
 }
 
+// "1 server", or "2 servers".
+inline std::string counted(int64_t count, std::string_view one, std::string_view many) {
+  return cat(count, " ", count == 1 ? one : many);
+}
+
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string_view trim(std::string_view text);

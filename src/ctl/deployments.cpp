@@ -238,7 +238,8 @@ struct Undeploy {
     const Result<> polled = poll(client, path, [](const Json& now) -> Progress {
       if (now["state"] != "removing") return Error{"someone has deployed it again"};
       const std::string cause = conditions_of(now);
-      return cat("waiting for ", count_servers(now, "leaving"), " servers", cause.empty() ? "" : "; ", cause);
+      return cat("waiting for ", counted(count_servers(now, "leaving"), "server", "servers"), cause.empty() ? "" : "; ",
+                 cause);
     });
     return !polled && polled.error().code == "not_found" ? Result<>() : polled;
   }

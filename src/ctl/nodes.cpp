@@ -155,8 +155,8 @@ struct Drain {
       if (node["drained"].is_true()) return Result<>();
       const char* const away = node["connected"].is_true() ? "" : "; the node is not connected (see `fleetctl forget`)";
       if (node["servers"].integer() == 0) return cat("waiting: ", describe_undelivered(node), away);
-      return cat("waiting for ", text_of(node["servers"]), " servers, of which ", text_of(node["inUse"]), " are in use",
-                 away);
+      return cat("waiting for ", counted(node["servers"].integer(), "server", "servers"), ", of which ",
+                 counted(node["inUse"].integer(), "is", "are"), " in use", away);
     });
   }
 };

@@ -37,7 +37,7 @@ describe('deliveries', { concurrency: 12 }, () => {
     const { target, discovery, game, node, match, shown, hasReplay } = await startMatch(t);
     target.status = 503;
     const drain = discovery.startCtl('drain', 'n1', '--wait');
-    await drain.said(/waiting for 1 servers/);
+    await drain.said(/waiting for 1 server,/);
     await game.end(match);
 
     await t.test('the node is not drained, and says what it waits for', async () => {

@@ -328,7 +328,7 @@ describe('deployments', { concurrency: 3 }, () => {
       'moves its servers to another node as their matches end, and spares one that was started by hand',
       async () => {
         const drain = discovery.startCtl('drain', 'n1', '--wait');
-        await drain.said(/waiting for 1 servers, of which 1 are in use/);
+        await drain.said(/waiting for 1 server, of which 1 is in use/);
         await endMatch(match);
         assert.equal(await drain.exit, 0);
         assert.deepEqual(

@@ -91,7 +91,7 @@ void put_deployment(const ApiCall& call) {
   const wire::Build& build = file->server_template.build;
   if (is_dry_run && build.kind() == wire::Build::Kind::folder &&
       !call.discovery.files.catalog.builds(call.app).contains(build.sha256)) {
-    call.warn("the build has not been pushed yet");
+    call.warn("the build has not been pushed yet, which `fleetctl deploy` does for a folder");
   }
   pin_image(call, *file, [call, is_dry_run](const Result<planner::DeploymentFile>& pinned) {
     if (!pinned) return call.answer(pinned.error());

@@ -44,10 +44,6 @@ struct Overview {
   }
 };
 
-std::string counted(int64_t count, std::string_view one, std::string_view many) {
-  return cat(count, " ", count == 1 ? one : many);
-}
-
 void look_at_deployments(const ApiCall& call, const planner::Plan& plan, Overview& overview) {
   using Wait = planner::DeploymentStatus::Wait;
   for (const auto& [name, status] : plan.statuses) {

@@ -70,7 +70,7 @@ std::vector<std::string> Progress::concerns(const Webhook& hook, Time now) const
     all.push_back(cat("has yet to take an event of ", lag(now) / 1min, " minutes ago"));
   }
   if (given_up > 0 && now < given_up_at + 24h) {
-    all.push_back(cat("has refused ", given_up, given_up == 1 ? " event" : " events",
+    all.push_back(cat("has refused ", counted(given_up, "event", "events"),
                       " for a day, which Discovery has given up; the last has the cursor ", last_given_up));
   }
   return all;

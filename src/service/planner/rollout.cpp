@@ -230,10 +230,10 @@ void Rollout::explain(DeploymentStatus& status) const {
   }
   if (const int64_t count = status.waiting_for(Wait::match_end); count > 0) {
     status.add_condition(
-        cat(count, count == 1 ? " server that is leaving is" : " servers that are leaving are", " still in use"));
+        cat(counted(count, "server that is leaving is", "servers that are leaving are"), " still in use"));
   }
   if (const int64_t count = status.waiting_for(Wait::delivery); count > 0) {
-    status.add_condition(cat(count, count == 1 ? " server is" : " servers are", " delivering match files or results"));
+    status.add_condition(cat(counted(count, "server is", "servers are"), " delivering match files or results"));
   }
   if (lingering_ != nullptr) {
     const int64_t count = status.waiting_for(Wait::removal);
