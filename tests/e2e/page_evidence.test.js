@@ -11,7 +11,9 @@ import { devConfig, startDiscovery, startRedis, times } from '../support/fleet.j
 import { operate, startNode } from '../support/nodes.js';
 import { folder, until } from '../support/processes.js';
 import { replayDeployment, replayTarget } from '../support/replays.js';
-import { MEASURED_SECONDS, play, settled, troubledDeployment } from '../support/troubled.js';
+import { play, settled, troubledDeployment } from '../support/troubled.js';
+
+const COUNTED_SECONDS = 12; // A shorter match is left out of its revision's usage.
 
 test('at one instance on Redis, of what happened at another', async (t) => {
   const config = devConfig();
@@ -27,7 +29,7 @@ test('at one instance on Redis, of what happened at another', async (t) => {
   });
   await fleet.put({ ...file, env: { KEY: 'an old secret' } });
   const match = await play(discovery, {
-    seconds: 3 * MEASURED_SECONDS,
+    seconds: COUNTED_SECONDS,
     trouble: 'spin',
     lines: 3,
     players: ['bo'],
@@ -64,6 +66,12 @@ test('at one instance on Redis, of what happened at another', async (t) => {
     assert.doesNotMatch(await page.innerText('main'), /(old|new) secret/);
   });
 
+  await t.test("its revisions' usage stands side by side", async () => {
+    await play(discovery, { seconds: COUNTED_SECONDS, players: ['bo'] });
+    const usage = page.locator('td[data-label=Usage]', { hasText: /[\d.]+ % of a core a player.*\d+ MB.*in 1 match/s });
+    await until(async () => (await usage.count()) === 2);
+  });
+
   await t.test('its file is shown when it is asked for', async () => {
     await page.getByText('Its file, with').click();
     assert.equal(JSON.parse(await page.innerText('details pre')).env.KEY, 'a new secret');
@@ -75,13 +83,21 @@ test('at one instance on Redis, of what happened at another', async (t) => {
     await page.shows('td[data-label=Room]', /0\.(25|5) of [\d.]+ cores\s*(128|256) of [\d,]+ MB/);
   });
 
+  await t.test('a node that has gone is forgotten', async () => {
+    await (await startNode(t, discovery, { id: 'ams-2', args: ['--location', 'nowhere'] })).process.stop('SIGKILL');
+    await page.goto(`${here.url}/#nodes?open=ams-2`);
+    await page.press('Forget');
+    await page.confirm();
+    await page.shows('.panel', 'has forgotten it');
+  });
+
   await t.test('changes have their authors, a page at a time', async () => {
     for (let players = 1; players <= 50; ++players) await discovery.configure({ capacities: { players } });
     await page.press('Changes');
     await page.shows('tbody tr:first-child', /ann.*set.*capacities.players 49 → 50/s);
     await inspect(page, 'changes');
     await page.press('Older');
-    await until(async () => (await page.locator('tbody tr').count()) === 2);
+    await until(async () => (await page.locator('tbody tr').count()) === 3);
   });
 });
 
