@@ -33,7 +33,7 @@ const SECTIONS = {
   ],
   Recycling: [
     field('recycle policy', 'Policy', 'text', ['restart', 'reset-paths', 'reinstall']),
-    field('recycle emptySeconds', 'Seconds until an empty match is recycled'),
+    field('recycle emptySeconds', 'Seconds that a match may be empty'),
     field('recycle paths', 'Folders to empty, one to a line', 'lines'),
   ],
 };

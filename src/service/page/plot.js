@@ -79,7 +79,8 @@ export function Plot({ title, times, lines, height = 110, unit = '', isPast = fa
   useLayoutEffect(() => {
     const last = (times.at(-1) ?? Date.now()) / 1000;
     plot.current?.setData([times.map((time) => time / 1000), ...lines.map(({ values }) => values)], false);
-    plot.current?.setScale('x', { min: Math.min((times[0] ?? Infinity) / 1000, last - 30), max: last });
+    const leastSeconds = isPast ? 1 : 30;
+    plot.current?.setScale('x', { min: Math.min((times[0] ?? Infinity) / 1000, last - leastSeconds), max: last });
   }, [times.at(-1)]);
   const figureOf = (/** @type {Line['values']} */ values) => (isPast ? Math.max(...values.map(Number)) : values.at(-1));
   return html`<figure>
