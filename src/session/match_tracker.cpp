@@ -15,10 +15,8 @@ const AllocationId& id_of(const MatchEvent& match) { return match.report.id; }
 
 wire::MatchReport MatchEvent::whole_report() const {
   wire::MatchReport whole = report;
-  const bool runs = report.outcome == wire::MatchOutcome::running;
-  // A start is told again on each socket, and still without the backfills, which have reports of their own.
-  whole.roster = runs ? wire::roster_in({contexts.front()}) : wire::roster_in(contexts);
-  if (runs) return whole;
+  whole.roster = wire::roster_in(contexts);
+  if (report.outcome == wire::MatchOutcome::running) return whole;
   whole.usage = usage.summary();
   if (whole.usage) whole.usage->is_shared = is_shared;
   if (!is_shared) whole.visits = attendance.visits();

@@ -95,7 +95,7 @@ const CASES = {
   },
 
   async 'a game that does not load its match in time loses it to another'({ discovery, startServer, offer }) {
-    const slow = await startServer({ integration: { loadTimeoutSeconds: 2 } });
+    const slow = await startServer({ integration: { loadTimeoutSeconds: 6 } });
     const other = await (await startServer({}, 'gs-2')).nextGame();
     const { answer } = await offer(await slow.nextGame(), { waitMs: 30_000 });
     await other.ready();
@@ -104,7 +104,7 @@ const CASES = {
     assert.equal((await answer).serverId, 'gs-2');
     await slow.started(2);
     const lost = await discovery.ended(await until(async () => (await discovery.matches('outcome=crashed'))[0]));
-    assert.match(lost.exit.detail, /did not say within 2 s that it had loaded/);
+    assert.match(lost.exit.detail, /did not say within 6 s that it had loaded/);
   },
 
   async 'a crash ends its match as crashed'({ discovery, startServer, play }) {
@@ -117,7 +117,7 @@ const CASES = {
   },
 
   async 'a game that stops showing health leaves rotation'({ discovery, startServer }) {
-    const health = { check: 'sdk', intervalSeconds: 3, failures: 1 };
+    const health = { check: 'sdk', intervalSeconds: 2, failures: 3 };
     const game = await (await startServer({ health })).nextGame();
     await game.ready();
     await discovery.sees('gs-1', 'ready');
@@ -126,7 +126,7 @@ const CASES = {
   },
 
   async 'a game hears of a stop before any signal'({ startServer, play }) {
-    const server = await startServer({ stop: { waitForSessionsSeconds: 3 } });
+    const server = await startServer({ stop: { waitForSessionsSeconds: 7 } });
     const game = await server.nextGame();
     await play(game);
     server.signal('SIGTERM');

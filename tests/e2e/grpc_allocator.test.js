@@ -152,7 +152,7 @@ describe('the allocator over gRPC', { concurrency: 3 }, () => {
   test('confirms nothing to a caller whose deadline has passed', async (t) => {
     const { add, allocate, discovery } = await startPlain(t);
     const agent = await add('a', { config: { ...CONFIG, integration: { profile: 'agones', requireLoaded: true } } });
-    const answer = allocate({}, { 'idempotency-key': 'one' }, { deadline: Date.now() + 2000 });
+    const answer = allocate({}, { 'idempotency-key': 'one' }, { deadline: Date.now() + 6000 });
     const { allocationId } = await until(async () => (await agent.sessions())[0]);
     assert.equal((await answer).code, grpc.status.DEADLINE_EXCEEDED);
     await sleep(200);

@@ -36,6 +36,13 @@ describe('the history', { concurrency: 3 }, () => {
       assert.deepEqual(await roster(), everyone.slice(0, 129));
     });
 
+    await t.test('shows all to a Discovery that has lost its history', async () => {
+      await discovery.process.stop('SIGKILL');
+      await discovery.loseStore();
+      await discovery.start();
+      assert.deepEqual(await until(roster), everyone);
+    });
+
     await t.test('shows all when it has ended', async () => {
       await end(agent, match);
       await discovery.ended(match);

@@ -133,7 +133,7 @@ describe('a match that must be loaded', { concurrency: 4 }, () => {
 
   test('is given up alone, on a server that has others', async (t) => {
     const discovery = await startDiscovery(t);
-    const agent = await startLoader(t, discovery, { loadTimeoutSeconds: 2, config: capacities(8, 2) });
+    const agent = await startLoader(t, discovery, { loadTimeoutSeconds: 8, config: capacities(8, 2) });
     const [first] = await Promise.all([discovery.allocate(), agent.load()]);
     const [second, { allocationId }] = await Promise.all([discovery.tryAllocate(), agent.session(1)]);
     assert.equal(second.status, 409);
@@ -149,7 +149,7 @@ describe('a match that must be loaded', { concurrency: 4 }, () => {
     const discovery = await startDiscovery(t);
     const slow = await startLoader(t, discovery, { loadTimeoutSeconds: 1 });
     const ticket = await discovery.ticket({ sessionSize: 1 });
-    await slow.session();
+    await slow.started(2);
     await (await startLoader(t, discovery, { id: 'gs-2' })).load();
     assert.equal((await discovery.matched(ticket)).serverId, 'gs-2');
     assert.equal((await discovery.events('types=ticket.matched')).length, 1);

@@ -47,7 +47,7 @@ test('at one instance on Redis, of what happened at another', async (t) => {
     await page.locator('.opener').click();
     const { verdict } = await settled(discovery, match, 'log');
     await page.shows('dd .warn', verdict);
-    for (const text of [/bo\s+from \d/, /% of a core, up to \d+ MiB/, 'on ams-1']) await page.shows('dd', text);
+    for (const text of [/bo\s+from \d/, /% of a core, up to \d+ MB/, 'on ams-1']) await page.shows('dd', text);
     await page.shows('figcaption', /CPU\s*All up to \d+ %\s*Busiest thread up to \d+ %/);
     await inspect(page, 'evidence');
   });
@@ -69,7 +69,7 @@ test('at one instance on Redis, of what happened at another', async (t) => {
   await t.test("its revisions' usage stands side by side", async () => {
     await play(discovery, { seconds: COUNTED_SECONDS, players: ['bo'] });
     const usage = page.locator('td[data-label=Usage]', {
-      hasText: /[\d.]+ % of a core a player.*\d+ MiB.*in 1 match/s,
+      hasText: /[\d.]+ % of a core a player.*\d+ MB.*in 1 match/s,
     });
     await until(async () => (await usage.count()) === 2);
   });
@@ -82,7 +82,12 @@ test('at one instance on Redis, of what happened at another', async (t) => {
 
   await t.test('a node has its resources', async () => {
     await page.press('Nodes');
-    await page.shows('td[data-label=Room]', /0\.(25|5) of [\d.]+ cores\s*(128|256) of [\d,]+ MiB/);
+    await until(async () => {
+      const count = (await fleet.servers()).length;
+      const room = new RegExp(`${count * 0.25} of [\\d.]+ cores\\s*${count * 128} of [\\d,]+ MB`);
+      assert.match(await page.innerText('td[data-label=Room]'), room);
+      return count;
+    });
   });
 
   await t.test('a node that has gone is forgotten', async () => {

@@ -63,7 +63,7 @@ test('every stored key is shown, and Clear clears', async (t) => {
     [await page.field('Wait for Ready').inputValue(), JSON.parse(await page.field('lists').inputValue())],
     ['false', lists],
   );
-  await page.field('Seconds until').fill('');
+  await page.field('Seconds that a match').fill('');
   await page.save('Saved');
   assert.deepEqual(await stored(), { integration: { requireReady: false }, lists });
   await page.press('Clear');
@@ -105,7 +105,7 @@ test("a save after someone else's", async (t) => {
   page.on('request', (request) => request.method() === 'PATCH' && conditions.push(request.headers()['if-match']));
 
   await t.test('sends If-Match, and writes only what was edited', async () => {
-    await page.field('Seconds until').fill('90');
+    await page.field('Seconds that a match').fill('90');
     const { revision } = await discovery.configure({ capacities: { players: 9 } });
     await page.save('Saved');
     assert.deepEqual(
@@ -115,9 +115,9 @@ test("a save after someone else's", async (t) => {
   });
 
   await t.test('overwrites the same key only once it has shown their value', async () => {
-    await page.field('Seconds until').fill('120');
+    await page.field('Seconds that a match').fill('120');
     await discovery.configure({ recycle: { emptySeconds: 30 } });
-    await page.save(/Someone else has changed "Seconds until.*" to 30/);
+    await page.save(/Someone else has changed "Seconds that a match.*" to 30/);
     assert.deepEqual(await stored(), { recycle: { emptySeconds: 30 } });
     await page.save('Saved');
     assert.deepEqual(await stored(), { recycle: { emptySeconds: 120 } });

@@ -250,7 +250,7 @@ test('a fault is shown for as long as it lasts', async (t) => {
     await page.shows('.outage', 'did not answer');
     await page.retype('Find a server', 'gs');
     await page.waitForRequest(/search=gs/);
-    assert.match(await page.locator('.outage').innerText({ timeout: 1000 }), /What you see is \d+ s old/);
+    assert.match(await page.evaluate(() => document.querySelector('.outage').innerText), /What you see is \d+ s old/);
     discovery.process.signal('SIGCONT');
   });
 });

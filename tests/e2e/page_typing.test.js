@@ -153,10 +153,10 @@ test('in the settings', async (t) => {
   });
 
   await t.test('a field does not change under the cursor', async () => {
-    await page.field('Seconds until').click();
+    await page.field('Seconds that a match').click();
     await setByColleague({ recycle: { emptySeconds: 24 } });
     await page.types('30');
-    assert.equal(await valueOf(page, 'Seconds until'), '30');
+    assert.equal(await valueOf(page, 'Seconds that a match'), '30');
     await page.press('Discard edits');
   });
 

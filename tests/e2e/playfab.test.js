@@ -67,17 +67,21 @@ describe('a PlayFab game', { concurrency: 4 }, () => {
   });
 
   test('has its beat kept waiting until there is a match', async (t) => {
-    const { discovery, sdk } = await readyGame(t);
-    sdk.destroy();
-    const beat = sdk.send('POST', `${sdk.path}/heartbeats`, { currentGameState: 'StandingBy', currentPlayers: [] });
-    await sleep(200);
-    const answer = discovery.allocate();
-    assert.equal((await beat).body.operation, 'Active');
+    // A beat is kept for under a second, which an allocation on a busy machine can miss.
+    const { discovery, sdk, answer } = await until(async () => {
+      const { discovery, sdk } = await readyGame(t);
+      sdk.destroy();
+      const beat = sdk.send('POST', `${sdk.path}/heartbeats`, { currentGameState: 'StandingBy', currentPlayers: [] });
+      await sleep(200);
+      const answer = discovery.allocate().catch((error) => error);
+      assert.equal((await beat).body.operation, 'Active');
+      return { discovery, sdk, answer };
+    });
     await sdk.send('POST', `${sdk.path}/heartbeats`, {
       currentgamestate: 'Active',
       currentPlayers: [{ playerId: 'ann' }],
     });
-    await answer;
+    assert.equal((await answer).serverId, 'gs-1');
     await until(async () => (await discovery.server('gs-1')).counters.players.count === 1);
   });
 

@@ -2,8 +2,10 @@
 
 import assert from 'node:assert/strict';
 import { createHash, randomUUID } from 'node:crypto';
+
 import { contract, follow } from './openapi.js';
 import { defer, folder, freePort, program, run, start, until } from './processes.js';
+import { removeStore } from './stores.js';
 
 export const TOKEN = 'the-test-token';
 export const APP = '/v1/apps/dev';
@@ -120,6 +122,8 @@ export async function startDiscovery(
     await discovery.process.said(/listening on/);
     if (awaitsHealth) await until(() => discovery.ok('GET', '/health'));
   };
+  // For one that has been stopped.
+  discovery.loseStore = () => (redis ? redis.cli('flushall') : removeStore(store ?? at('store.db')));
   if (config) at.write('config.json', config);
   await discovery.start();
   return discovery;

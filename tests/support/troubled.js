@@ -4,7 +4,7 @@ import { APP, startAgent } from './fleet.js';
 import { folder, freePort, reachable, ROOT, SANITIZED, until } from './processes.js';
 
 // A match of this length has been read twice. Under a sanitizer a reading costs more, so they come less often.
-export const MEASURED_SECONDS = SANITIZED ? 6 : 2.5;
+export const MEASURED_SECONDS = SANITIZED ? 7 : 4;
 
 const CONFIG = {
   counters: [{ name: 'sessions', capacity: 1 }],

@@ -1,6 +1,7 @@
 #include "service/history/matches.h"
 
 #include <memory>
+#include <set>
 
 #include "base/text.h"
 #include "service/registry/history_recorder.h"
@@ -11,9 +12,17 @@ namespace {
 
 namespace tags = service::match_tags;
 
+// A start that was told again, to a history that had lost it, has its backfills' players already.
 Json with_joiners(Json roster, const Json::Array& joiners) {
+  std::set<std::string> known;
+  for (const Json& entry : roster.items()) known.insert(entry.dump());
+  size_t bytes = roster.dump().size();
   for (const Json& entry : joiners) {
-    if (roster.items().size() < wire::kMaxRosterEntries) roster.push(entry);
+    const std::string text = entry.dump();
+    if (known.contains(text)) continue;
+    bytes += text.size() + 1;
+    if (roster.items().size() >= wire::kMaxRosterEntries || bytes >= wire::kMaxReportedRosterBytes) break;
+    roster.push(entry);
   }
   return roster;
 }

@@ -61,7 +61,7 @@ function describeUsage({ usage }) {
     percent !== null &&
     html` <span class="quiet">(${percent > 0 ? '+' : ''}${rounded(percent)} % on revision ${usage.comparedWith})</span>`;
   return html`<div>${rounded(100 * usage.cpuPerPlayer)} % of a core a player${change(usage.cpuChangePercent)}</div>
-    <div>${usage.peakMemoryMb.toLocaleString()} MiB${change(usage.memoryChangePercent)}</div>
+    <div>${usage.peakMemoryMb.toLocaleString()} MB${change(usage.memoryChangePercent)}</div>
     <div class="quiet">in ${usage.matches.toLocaleString()} ${usage.matches === 1 ? 'match' : 'matches'}</div>`;
 }
 

@@ -23,7 +23,7 @@ const PLOTS = [
       ['waitPercent', 'Its wait', 'warn'],
     ],
   ],
-  ['Memory', ' MiB', [['memoryMb', '', 'accent']]],
+  ['Memory', ' MB', [['memoryMb', '', 'accent']]],
   ['Players', '', [['players', '', 'accent']]],
   ['Dropped packets', '', [['droppedPackets', '', 'accent']]],
 ];
@@ -51,7 +51,7 @@ const describeStay = ({ playerId, joinedAt, leftAt }) => html`<div>
 const describeUsage = ({ seconds, cpuSeconds, peakMemoryMb, droppedPackets, shared }) =>
   [
     cpuSeconds !== null && seconds > 0 && `${rounded((100 * cpuSeconds) / seconds)} % of a core`,
-    peakMemoryMb !== null && `up to ${peakMemoryMb.toLocaleString()} MiB`,
+    peakMemoryMb !== null && `up to ${peakMemoryMb.toLocaleString()} MB`,
     droppedPackets !== null && `${pluralize(droppedPackets, 'packet')} dropped`,
     shared && 'together with other matches on its server',
   ]

@@ -30,7 +30,7 @@ export const COLUMNS = {
     html`<progress aria-label="Slots taken" max=${slots || 1} value=${servers} />
       <div class="quiet">${servers} of ${slots} taken, ${inUse} in use${finishing.length > 0 && `, ${finishing.length} still delivering`}</div>
       <div class="quiet">${cpus !== null && `${rounded(cpusTaken)} of ${rounded(cpus)} cores`}</div>
-      <div class="quiet">${memoryMb !== null && `${memoryMbTaken.toLocaleString()} of ${memoryMb.toLocaleString()} MiB`}</div>`,
+      <div class="quiet">${memoryMb !== null && `${memoryMbTaken.toLocaleString()} of ${memoryMb.toLocaleString()} MB`}</div>`,
   Builds: ({
     builds,
     downloads,

@@ -2,7 +2,7 @@
 
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import uPlot from 'uplot';
-import { size } from './format.js';
+
 import { useStream } from './live.js';
 import { html } from './parts.js';
 
@@ -92,6 +92,8 @@ export function Plot({ title, times, lines, height = 110, unit = '', isPast = fa
   </figure>`;
 }
 
+const megabytesIn = (/** @type {number} */ bytes) => Math.round(bytes / 2 ** 20);
+
 /** @param {{of: string}} props The path of a server or a node. */
 export function Load({ of }) {
   /** @type {{items: import('./shapes.js').Tick[], problem: string}} */
@@ -100,7 +102,7 @@ export function Load({ of }) {
   const cap = ticks.at(-1)?.memory?.cap;
   return html`${problem && html`<p class="error">The plots are not updated. ${problem}</p>`}<div class="plots">
     <${Plot} title="CPU" unit=" %" height=${80} times=${times} lines=${[{ label: '', tone: 'accent', values: ticks.map(({ cpu }) => cpu?.average ?? null) }]} />
-    <${Plot} title="Memory" unit=${cap ? ` of ${size(cap)}` : ''} height=${80} times=${times}
-      lines=${[{ label: '', tone: 'accent', values: ticks.map(({ memory }) => memory && Math.round(memory.used / 2 ** 20)) }]} />
+    <${Plot} title="Memory" unit=${cap ? ` of ${megabytesIn(cap).toLocaleString()} MB` : ''} height=${80} times=${times}
+      lines=${[{ label: '', tone: 'accent', values: ticks.map(({ memory }) => memory && megabytesIn(memory.used)) }]} />
   </div>`;
 }
