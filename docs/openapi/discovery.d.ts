@@ -5380,6 +5380,8 @@ export interface operations {
                         nodeId: string;
                         /** @constant */
                         draining: true;
+                        /** @description Of its drain, or of its cloud's notice */
+                        deadline: number | null;
                         warnings?: components["schemas"]["Warnings"];
                     };
                 };

@@ -1,6 +1,6 @@
 // A studio's backend in small: it queues parties, and hears the rest by webhook.
 //
-//   node backend.js ann+bob:1400 cy:1300 di:1500      (each party, and its skill)
+//   FLEET_TOKEN=… WEBHOOK_SECRET=… node backend.js ann+bob:1400 cy:1300 di:1500      (each party, and its skill)
 
 import http from 'node:http';
 import { text } from 'node:stream/consumers';

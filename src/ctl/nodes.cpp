@@ -143,11 +143,13 @@ struct Drain {
     const std::string path = node_path(name) + "/drain";
     const auto answer = undo ? client.call("DELETE", path)
                              : Body().number("deadlineSeconds", "--deadline", deadline).post(client, path);
-    const std::string words =
-        undo ? " takes servers again.\n"
-             : cat(" is draining: its servers are replaced, and finish their matches",
-                   deadline.empty() ? "" : cat(" or are stopped in time to be gone within ", deadline, " s"), ".\n");
-    if (Result<> shown = show(answer, output, printable(name) + words); !shown || !wait) return shown;
+    const auto in_words = [&](const Json& drain) {
+      if (undo) return printable(name) + " takes servers again.\n";
+      const Json& gone_by = drain["deadline"];
+      return cat(printable(name), " is draining: its servers are replaced, and finish their matches",
+                 gone_by.is_null() ? "" : " or are stopped in time to be gone by " + date_of(gone_by), ".\n");
+    };
+    if (Result<> shown = show(answer, output, in_words); !shown || !wait) return shown;
     return poll(client, kNodesPath, [&](const Json& now) -> Progress {
       const Json& node = now["nodes"].find("nodeId", name);
       if (node.is_null()) return Error{"the node has been forgotten"};

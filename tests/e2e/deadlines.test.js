@@ -125,7 +125,7 @@ describe('a server that is wanted gone', { concurrency: 4 }, () => {
     const annotations = await shown((now) => now['fleet-agent/ends-at']);
     const margin = Date.parse(annotations['fleet-agent/ends-at']) - Date.parse(annotations['fleet-agent/stops-at']);
     assert.equal(margin, 22_000);
-    await discovery.ctl('drain', 'doomed');
+    assert.match((await discovery.ctl('drain', 'doomed')).out, /stopped in time to be gone by 2/);
     assert.match((await discovery.ctl('nodes')).out, /draining.*its deadline is 2/);
 
     await discovery.ctl('drain', 'doomed', '--undo');

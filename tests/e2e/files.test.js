@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { randomBytes, randomInt } from 'node:crypto';
 import fs from 'node:fs';
 import { test } from 'node:test';
-import { clientOf, devConfig, sha256, startDiscovery, startRedis } from '../support/fleet.js';
+import { APP, clientOf, devConfig, sha256, startDiscovery, startRedis } from '../support/fleet.js';
 import { blobsIn, fetcherOf, filesOn, gameFolder, MB, push, treeOf } from '../support/folders.js';
 import { DEPLOYMENT, operate, startNode } from '../support/nodes.js';
 import { relay } from '../support/peers.js';
@@ -304,6 +304,13 @@ test('a blob whose bytes are not those of its name is not stored, and no build i
   const build = { id: sha256('id'), index: `${generation}-${sha256(index)}`, bytes: 1 };
   assert.match((await discovery.call('POST', `/v1/files/pushes/${pushId}/finish`, build)).text, /has not been stored/);
   assert.deepEqual(await builds(), []);
+});
+
+test('on Redis, the overview says that pushed builds are out of reach without --files', async (t) => {
+  const redis = await startRedis(t);
+  await push(await startDiscovery(t, { redis, args: ['--files', folder(t)()] }), gameFolder(t));
+  const { attention } = await (await startDiscovery(t, { redis })).ok('GET', `${APP}/overview`);
+  assert.ok(attention.some(({ message }) => /No node can fetch a build.*--files/.test(message)));
 });
 
 test('on Redis, a push says that it needs --files', async (t) => {

@@ -9,6 +9,8 @@ namespace fleet::api {
 
 namespace {
 
+constexpr auto kDeadline = about("deadline", "Of its drain, or of its cloud's notice");
+
 wire::ByName<int64_t> count_builds(const planner::FleetState& fleet, const planner::Node& node) {
   wire::ByName<int64_t> builds;
   for (const ServerId& id : node.servers) {
@@ -54,8 +56,7 @@ struct NodeAnswer {
     field(about("finishing", "Its servers that have ended, and have match files or results to deliver"), finishing);
     field(about("unsent", "The demos and events of its own game that wait for their target"), record.status.unsent);
     const Time deadline = self.node.deadline();
-    field(about("deadline", "Of its drain, or of its cloud's notice"), only_if(deadline != kNever, deadline))(
-        "spot", self.node.is_spot);
+    field(kDeadline, only_if(deadline != kNever, deadline))("spot", self.node.is_spot);
     field(about("drained", "It is draining, has no server, and has delivered everything"), self.node.is_drained());
   }
 };
@@ -77,8 +78,12 @@ struct WholeNode {
 template <bool IsDraining>
 struct Draining {
   std::string node;
+  Time deadline = kNever;
 
-  static void fields(auto& self, auto& field) { field("nodeId", self.node)("draining", Always<IsDraining>()); }
+  static void fields(auto& self, auto& field) {
+    field("nodeId", self.node)("draining", Always<IsDraining>());
+    if constexpr (IsDraining) field(kDeadline, only_if(self.deadline != kNever, self.deadline));
+  }
 };
 
 struct NodeConfigAnswer {
@@ -118,7 +123,8 @@ void drain_node(const ApiCall& call) {
     return planner::Drain{call.principal.has(Scope::manage) ? asked : std::min(asked, earlier)};
   });
   if (!drain) return;
-  call.control.deployments.set_drain(call.app, id, drain, call.answerer_with(Draining<true>{call.id}),
+  const Time deadline = std::min(drain->deadline, node != nullptr ? node->record.status.reclaimed_at : kNever);
+  call.control.deployments.set_drain(call.app, id, drain, call.answerer_with(Draining<true>{call.id, deadline}),
                                      call.audit("node", "drain"));
 }
 

@@ -167,6 +167,9 @@ void get_overview(const ApiCall& call) {
   if (const Result<> room = call.service.context.store.room_for(call.app, store::Share::tickets); !room) {
     overview.note("store", "", cat("New tickets are refused: ", room.error().message, "."));
   }
+  if (!call.discovery.settings.files && !call.discovery.files.catalog.builds(call.app).empty()) {
+    overview.note("store", "", "No node can fetch a build that was pushed, until Discovery is given them as --files.");
+  }
   if (call.discovery.apps().is_stale) {
     overview.note("config", "",
                   "Discovery's config file has a mistake, which its log names. The earlier one still holds, with all "

@@ -18,7 +18,9 @@ constexpr mode_t kOwnerOnly = S_IRUSR | S_IWUSR;
 constexpr auto kSchema =
     "CREATE TABLE records (revision INTEGER PRIMARY KEY, key TEXT NOT NULL, value TEXT NOT NULL, expires_at INTEGER)";
 
-Error in_use() { return {"another program has it open; instances that share a fleet need redis://"}; }
+Error in_use() {
+  return {"another program has it open: stop that first, or use redis:// for instances that share a fleet"};
+}
 
 // SQLite deletes a write-ahead log whose database has gone, and with it that database's newest commits.
 Result<> check_for_orphaned_log(const std::string& path) {
