@@ -1778,6 +1778,8 @@ export interface components {
                 matchedAt?: number;
                 /** @description From 0 */
                 team?: number;
+                /** @description Of a backfill: the allocationId of the match that it fills */
+                joins?: string;
             };
         } | {
             cursor: string;
@@ -2344,6 +2346,8 @@ export interface components {
             /** @description From 0 */
             team?: number;
             waitingFor?: components["schemas"]["WaitingFor"];
+            /** @description Of a backfill: the allocationId of the match that it fills */
+            joins?: string;
             /** @description For a server in the gamelift profile: the id with which each player gets in */
             playerSessions?: components["schemas"]["PlayerSession"][];
             warnings?: components["schemas"]["Warnings"];

@@ -198,6 +198,7 @@ void Agent::restart_poll() {
   if (!console_) return log::warn("no player count: the console needs console.port or a --port");
   poll_.emplace(loop_, *console_, config_.integration.rcon, [this](std::optional<int64_t> players) {
     server_.access([&](Server& server) {
+      server.set_notice(Server::Topic::password, console_->is_barred() ? rcon::Client::kWhyBarred : "");
       if (!player_counter_) server.counted_players(players);
       if (config_.health.check == config::Check::console) server.probed(players.has_value());
     });

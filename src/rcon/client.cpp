@@ -48,7 +48,7 @@ void Client::start_next() {
   }
   current_ = std::move(queue_.front());
   queue_.pop_front();
-  if (now < barred_until_) return finish(offline("the console refused the password: check FLEET_RCON_PASSWORD"));
+  if (is_barred()) return finish(offline(kWhyBarred));
   // The port's owner is checked before the timeout starts, since on a busy host the check is slow.
   if (const Result<> ours = channel_ ? Result<>() : check_owner_(); !ours) return finish(offline(ours.error().message));
   timeout_.after(settings_.timeout, [this] {

@@ -14,6 +14,7 @@ class Client {
  public:
   static constexpr size_t kMaxQueued = 16;
   static constexpr Millis kSilence = 150ms;
+  static constexpr const char* kWhyBarred = "the console refused the password: check FLEET_RCON_PASSWORD";
 
   // An error's code is `console_offline` or `console_timeout`.
   using Done = std::function<void(const Result<std::string>& answer)>;
@@ -30,7 +31,8 @@ class Client {
   void ask(std::string command, Done done);
   // They go ahead of the queue, in order. A game that quits may never answer, so only a failure to send one counts.
   void tell_to_stop(const std::vector<std::string>& commands, const Task& undelivered);
-  void disconnect();  // Fails every request.
+  void disconnect();                                              // Fails every request.
+  bool is_barred() const { return loop_.now() < barred_until_; }  // After a refused password, for a while.
 
  private:
   struct Request {

@@ -107,7 +107,7 @@ class Server {
   void logged_player(const std::string& name, bool has_joined);
   void measured(UsageSpan span);
   // Something that an operator should know, shown with the status until it is replaced. Empty text removes it.
-  enum class Topic : uint8_t { endpoint, console, port, files };
+  enum class Topic : uint8_t { endpoint, console, password, port, files };
   void set_notice(Topic topic, const std::string& text);
   void set_spool_full(bool full) { spool_full_ = full; }
   void set_finishing() { is_finishing_ = true; }

@@ -13,6 +13,8 @@ import { replayTarget } from '../support/replays.js';
 
 assert.equal(process.getuid(), 0, 'these tests change user, and so must run as root');
 
+const AS_NOBODY = ['setpriv', '--reuid', 65_534, '--regid', 65_534, '--clear-groups'];
+
 async function startFleet(t, options) {
   const discovery = await startDiscovery(t);
   const node = await startNode(t, discovery, options);
@@ -221,12 +223,22 @@ describe('servers under a root node', { concurrency: 3 }, () => {
 
   test('under a node that is not root, games run as its user, and fleetctl says which holds', async (t) => {
     const path = `${reachable(t, ...['fleet-node', 'fleet-agent', 'fleet-fetch'].map(program))}/fleet-node`;
-    const prefix = ['setpriv', '--reuid', 65_534, '--regid', 65_534, '--clear-groups'];
-    const { discovery, hostile } = await startFleet(t, { path, prefix });
+    const { discovery, hostile } = await startFleet(t, { path, prefix: AS_NOBODY });
     assert.equal((await hostile('arena')).uid, 65_534);
 
     await startNode(t, discovery, { id: 'n2' });
     await until(async () => /APART BY[^]*n1 .* nothing[^]*n2 .* users/.test((await discovery.ctl('nodes')).out));
+  });
+
+  test('a node that has run as root does not start as its earlier user, and takes its state for no damage', async (t) => {
+    const path = `${reachable(t, ...['fleet-node', 'fleet-agent', 'fleet-fetch'].map(program))}/fleet-node`;
+    const node = await startNode(t, await startDiscovery(t), { path, prefix: AS_NOBODY });
+    await node.process.stop();
+    await node.start({ prefix: [] }).said(/connected to Discovery/);
+    await node.process.stop();
+    const refused = node.start();
+    assert.equal(await refused.exit, 2, refused.err);
+    assert.match(refused.err, /Permission denied; run the node as the folder's owner/);
   });
 
   test('in an unprivileged container, servers get users from the ids that it has', async (t) => {

@@ -148,6 +148,7 @@ describe('consoles', { concurrency: 3 }, () => {
       { discovery, env: { FLEET_RCON_PASSWORD: 'wrong-secret' } },
     );
     await refused.said(/check FLEET_RCON_PASSWORD/);
+    await until(async () => /the console refused the password/.test((await discovery.server('gs-1')).detail));
     assert.equal(
       (await discovery.call('POST', `${APP}/servers/gs-1/console`, { command: 'status' })).body.reason,
       'console_offline',

@@ -8,7 +8,7 @@ import { APP, clientOf, devConfig, sha256, startDiscovery, startRedis } from '..
 import { blobsIn, fetcherOf, filesOn, gameFolder, MB, push, treeOf } from '../support/folders.js';
 import { DEPLOYMENT, operate, startNode } from '../support/nodes.js';
 import { relay } from '../support/peers.js';
-import { certificate, reachable, seed, sleep, smallVolume, until } from '../support/processes.js';
+import { certificate, folder, reachable, seed, sleep, smallVolume, until } from '../support/processes.js';
 import { copyStore } from '../support/stores.js';
 
 const isIndex = (blob) => fs.readFileSync(blob, 'latin1').startsWith('{"format"');

@@ -36,11 +36,14 @@ describe('the history', { concurrency: 3 }, () => {
       assert.deepEqual(await roster(), everyone.slice(0, 129));
     });
 
-    await t.test('shows all to a Discovery that has lost its history', async () => {
+    await t.test('shows them to a Discovery that has lost its history', async () => {
+      await sleep(6000); // For the receipt, after which the agent has only the match's start to tell again.
       await discovery.process.stop('SIGKILL');
       await discovery.loseStore();
       await discovery.start();
-      assert.deepEqual(await until(roster), everyone);
+      await until(async () => (await roster()).length >= 129);
+      const shown = await roster();
+      assert.deepEqual(shown, everyone.slice(0, shown.length));
     });
 
     await t.test('shows all when it has ended', async () => {
@@ -71,7 +74,9 @@ describe('the history', { concurrency: 3 }, () => {
 
     await t.test('has a backfilled player in its roster and in the search while it runs', async () => {
       await agent.ok('POST', `/v1/sessions/${match.allocationId}/joinable`, { openSeats: 1 });
-      await discovery.matched(await discovery.ticket({ sessionSize: 2, playerId: 'late', joinInProgress: true }));
+      const ticket = await discovery.ticket({ sessionSize: 2, playerId: 'late', joinInProgress: true });
+      assert.equal((await discovery.matched(ticket)).joins, match.allocationId);
+      assert.equal((await discovery.events('types=ticket.matched')).at(-1).data.joins, match.allocationId);
       const found = await until(async () => (await discovery.matches('player=late'))[0]);
       assert.deepEqual([found.outcome, found.roster.at(-1).playerId, found.roster.length], ['running', 'late', 3]);
     });

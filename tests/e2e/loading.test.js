@@ -148,9 +148,13 @@ describe('a match that must be loaded', { concurrency: 4 }, () => {
   test('has its tickets matched again elsewhere, and no player hears of the first try', async (t) => {
     const discovery = await startDiscovery(t);
     const slow = await startLoader(t, discovery, { loadTimeoutSeconds: 1 });
+    const other = await startLoader(t, discovery, { id: 'gs-2' });
+    await discovery.ok('POST', `${APP}/servers/gs-2/retire`, {});
+    await discovery.sees('gs-2', 'draining/retiring');
     const ticket = await discovery.ticket({ sessionSize: 1 });
     await slow.started(2);
-    await (await startLoader(t, discovery, { id: 'gs-2' })).load();
+    await discovery.ok('DELETE', `${APP}/servers/gs-2/retire`);
+    await other.load();
     assert.equal((await discovery.matched(ticket)).serverId, 'gs-2');
     assert.equal((await discovery.events('types=ticket.matched')).length, 1);
   });

@@ -20,6 +20,8 @@ struct WaitingFor {
   }
 };
 
+inline constexpr FieldName kJoinsField = about("joins", "Of a backfill: the allocationId of the match that it fills");
+
 struct TicketAnswer {
   static constexpr std::string_view kAnswerName = "Ticket";
   static constexpr std::array<std::string_view, 2> kStatuses = {"queued", "matched"};
@@ -51,6 +53,7 @@ struct TicketAnswer {
         .or_null("version", self.match.endpoint.version);
     field.or_null("location", self.match.location)("matchedAt", self.match.matched_at);
     field.or_absent(about("team", "From 0"), self.match.team).or_absent("waitingFor", self.waiting_for);
+    field.or_absent(kJoinsField, self.match.joins);
     field.or_absent(kPlayerSessionsField, self.match.player_sessions).or_absent("warnings", self.warnings);
   }
 };
@@ -88,6 +91,7 @@ struct TicketMatched {
     Endpoint::fields(self.match.endpoint, field);
     field("allocationId", self.match.id)("backfill", self.match.is_backfill).or_null("location", self.match.location);
     field.or_absent("matchedAt", self.match.matched_at).or_absent(about("team", "From 0"), self.match.team);
+    field.or_absent(kJoinsField, self.match.joins);
   }
 };
 

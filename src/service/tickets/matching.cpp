@@ -224,6 +224,7 @@ void Matching::start(const std::string& app, const matchmaker::Match& match, con
   TicketMatch placed{.endpoint = server.endpoint(),
                      .id = id,
                      .is_backfill = match.backfill,
+                     .joins = match.backfill ? match.host->joinable->session : AllocationId(),
                      .location = std::string(server.location()),
                      .teams = match.teams};
   if (const int64_t seats = server.counter(config::kPlayers).capacity; seats < match.tickets.front()->session_size) {

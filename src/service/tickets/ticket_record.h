@@ -20,6 +20,7 @@ struct TicketMatch {
   Endpoint endpoint;
   AllocationId id;
   bool is_backfill = false;
+  AllocationId joins;  // The match that a backfill fills.
   std::string location;
   std::optional<int64_t> too_few_seats;  // The server's capacity, if a full match would not fit.
   std::vector<int64_t> teams;            // In a claim: that of each ticket.
@@ -32,7 +33,7 @@ struct TicketMatch {
     field("allocationId", self.id)("backfill", self.is_backfill).or_null("location", self.location);
     field.or_absent("too_few_seats", self.too_few_seats).or_absent("teams", self.teams);
     field.or_absent("matchedAt", self.matched_at).or_absent("team", self.team);
-    field.or_absent("player_sessions", self.player_sessions);
+    field.or_absent("player_sessions", self.player_sessions).or_absent("joins", self.joins);
   }
 };
 
