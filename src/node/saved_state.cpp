@@ -16,10 +16,7 @@ std::string config_path(const Settings& settings) { return settings.state_dir + 
 Result<State> load_state(const std::string& path) {
   const auto text = io::read_file(path, size_t{64} << 20);
   if (!text && text.error().code == "ENOENT") return State();
-  if (!text && text.error().code == "EACCES") {
-    return Error{text.error().message + "; run the node as the folder's owner, which is root once it has run as root",
-                 "usage"};
-  }
+  if (!text && text.error().code == "EACCES") return Error{text.error().message, "usage"};
   auto state = text ? read_state(*text) : text.error();
   if (state) return state;
   if (state.error().code == "newer") return Error{cat(path, ": ", state.error().message), "usage"};

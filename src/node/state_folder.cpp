@@ -54,7 +54,8 @@ bool StateFolder::has_lock() const {
 
 Result<> StateFolder::take_lock() {
   io::Fd lock(open(lock_path().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (!lock) return io::system_error("cannot write in ", path_);
+  // The lock may still be ours in a folder that a root node has taken since.
+  if (!lock || access(path_.c_str(), W_OK) != 0) return io::system_error("cannot write in ", path_);
   // lockf(), because no child inherits its lock, even for the moment before its exec.
   if (lockf(lock.get(), F_TLOCK, 0) != 0) return Error{"another fleet-node uses " + path_};
   lock_ = std::move(lock);

@@ -237,8 +237,14 @@ describe('servers under a root node', { concurrency: 3 }, () => {
     await node.start({ prefix: [] }).said(/connected to Discovery/);
     await node.process.stop();
     const refused = node.start();
-    assert.equal(await refused.exit, 2, refused.err);
-    assert.match(refused.err, /Permission denied; run the node as the folder's owner/);
+    await refused.said(/cannot write in .*Permission denied/);
+    assert.equal(await refused.exit, 2);
+
+    fs.chownSync(node.stateDir, 65_534, 65_534);
+    fs.rmSync(`${node.stateDir}/state.json`);
+    fs.writeFileSync(`${node.stateDir}/state.json`, '{}', { mode: 0o600 });
+    await node.start().said(/cannot read .*state.json: Permission denied/);
+    assert.deepEqual([await node.process.exit, fs.existsSync(`${node.stateDir}/state.json.damaged`)], [2, false]);
   });
 
   test('in an unprivileged container, servers get users from the ids that it has', async (t) => {
