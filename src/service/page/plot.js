@@ -2,7 +2,6 @@
 
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import uPlot from 'uplot';
-
 import { useStream } from './live.js';
 import { html } from './parts.js';
 
@@ -102,7 +101,7 @@ export function Load({ of }) {
   const cap = ticks.at(-1)?.memory?.cap;
   return html`${problem && html`<p class="error">The plots are not updated. ${problem}</p>`}<div class="plots">
     <${Plot} title="CPU" unit=" %" height=${80} times=${times} lines=${[{ label: '', tone: 'accent', values: ticks.map(({ cpu }) => cpu?.average ?? null) }]} />
-    <${Plot} title="Memory" unit=${cap ? ` of ${megabytesIn(cap).toLocaleString()} MB` : ''} height=${80} times=${times}
+    <${Plot} title="Memory" unit=${cap ? ` of ${megabytesIn(cap).toLocaleString()} MB` : ' MB'} height=${80} times=${times}
       lines=${[{ label: '', tone: 'accent', values: ticks.map(({ memory }) => memory && megabytesIn(memory.used)) }]} />
   </div>`;
 }
