@@ -144,9 +144,9 @@ test('a bucket', async (t) => {
         const victim = any();
         if (version % 4 === 0) await victim.process.stop('SIGKILL').then(() => victim.start());
         let done = await deploying;
-        // Only an instance's death, or a wait of more than keepUnusedSeconds between push and deploy, may fail it.
+        // Only an instance's death, or a wait of more than keepUnusedSeconds in the push or after it, may fail it.
         while (done.status !== 0) {
-          assert.match(done.err, /(cannot reach|lost) Discovery|store is unavailable|went unused for too long/);
+          assert.match(done.err, /(cannot reach|lost) Discovery|store is unavailable|(unused|silent) for too long/);
           done = await operate(t, any()).deploy(fileOf('arena', `${version}`, { folder: dist() }));
         }
         const [{ id }] = (await until(() => any().ok('GET', '/v1/files/builds'))).builds;

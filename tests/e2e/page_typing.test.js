@@ -31,6 +31,7 @@ test('with a deployment on one node', async (t) => {
   });
 
   await t.test('a rollback names both versions, and is called off when a colleague has done it', async () => {
+    await page.control('Promote').waitFor(); // The page's own sight of the canary would call the question off too.
     await page.press('Roll back');
     await page.shows('dialog', 'from 3.0 (revision 3) to 1.0 (revision 1)');
     await discovery.ok('POST', `${DEPLOYMENT}/rollback`, {});
