@@ -48,6 +48,12 @@ foreach(folder base io cli net grpc process config wire session sdk sdk_http sdk
                service/files service/api service import ctl/push ctl)
   add_subdirectory(src/${folder})
 endforeach()
+if(FLEET_SANITIZE)
+  # Optimising doubles the time to compile. Only in these do the tests spend more than that.
+  set(hot simdjson fleet_base fleet_chunks fleet_planner)
+  set_property(TARGET ${hot} APPEND PROPERTY COMPILE_OPTIONS -O1)
+  set_property(TARGET ${hot} PROPERTY DISABLE_PRECOMPILE_HEADERS ON)
+endif()
 add_subdirectory(examples/game)
 add_custom_target(programs DEPENDS fleet-agent fleet-discovery fleet-node fleetctl example-game example-player)
 include(cmake/packaging.cmake)

@@ -9,6 +9,9 @@ fleet_optimise(test_support s)
 
 # The pure cores. These folders mirror src/.
 file(GLOB unit_tests CONFIGURE_DEPENDS */*_test.cpp)
+if(FLEET_SANITIZE STREQUAL thread) # These start no thread, and nor does the simulation.
+  list(FILTER unit_tests EXCLUDE REGEX "/tests/(node|service|session|wire)/")
+endif()
 fleet_program(unit-tests SOURCES ${unit_tests}
               USES test_support fleet_chunks fleet_evidence fleet_files fleet_process fleet_rcon fleet_kubernetes fleet_nodes fleet_recycle GTest::gtest_main)
 fleet_optimise(unit-tests 0) # They compile in a third of the time.
@@ -71,7 +74,9 @@ foreach(suite IN LISTS suites)
   endif()
 endforeach()
 
-add_subdirectory(simulation)
+if(NOT FLEET_SANITIZE STREQUAL thread)
+  add_subdirectory(simulation)
+endif()
 if(FLEET_FUZZ)
   fleet_program(fuzz SOURCES fuzz/targets.cpp
                 USES test_support fleet_api fleet_chunks fleet_evidence fleet_import fleet_kubernetes fleet_nodes fleet_rcon fleet_sdk_gamelift

@@ -84,8 +84,9 @@ Result<> save_match(Client& client, const Json& match, const std::string& folder
   tell(cat("saved ", folder, "/match.json"));
   for (const auto& [kind, kept] : match["kept"].members()) {
     if (kept.is_null()) {
-      if (match["outcome"] == "crashed")
+      if (match["outcome"] == "crashed") {
         tell(cat("it has no ", kind, " so far; the config's keep.", kind, " says whether one is kept"));
+      }
       continue;
     }
     if (!kept["problem"].is_null()) {

@@ -33,9 +33,11 @@ export function defer(t, cleanup) {
   cleanups.get(t).push(cleanup);
 }
 
-// Resolves to the first truthy result. Until then the check may also throw, as an assertion does.
+// Resolves to the first truthy result. Until then the check may also throw, as an assertion does. A long
+// wait looks less often, since its calls would take the cores from the other tests.
 export async function until(check, timeout = TIMEOUT_MS) {
-  for (const deadline = Date.now() + timeout; ; await sleep(10)) {
+  const began = Date.now();
+  for (; ; await sleep(Math.min(10 + (Date.now() - began) / 10, 100))) {
     let last;
     try {
       const result = await check();
@@ -43,7 +45,7 @@ export async function until(check, timeout = TIMEOUT_MS) {
     } catch (error) {
       last = error;
     }
-    if (Date.now() > deadline) throw last ?? new Error(`never became true: ${check}`);
+    if (Date.now() > began + timeout) throw last ?? new Error(`never became true: ${check}`);
   }
 }
 
