@@ -170,7 +170,7 @@ test('with under 1 GiB free, a node takes no launch, and says so', async (t) => 
 test('under a node that is root, a game runs as game.uid, and can write to its own files but not to the build or its log', async (t) => {
   const node = await controlledNode(t);
   const build = await archive(t, GAME);
-  const script = `touch save {data}/save && echo "I am $(id -u)"; touch ${node.stateDir}/builds/${build.sha256}/x; echo >>{data}/../log; exec sleep 1000`;
+  const script = `exec 2>&1; touch save {data}/save && echo "I am $(id -u)"; touch ${node.stateDir}/builds/${build.sha256}/x; echo >>{data}/../log; exec sleep 1000`;
   const { data } = await node.launch({ build, command: ['sh', '-c', script], config: { game: { uid: 65_534 } } });
   await node.said(data.allocation_id, /^I am 65534/m);
   await node.said(data.allocation_id, /builds\S+ Permission denied[^]*log: Permission denied/);
