@@ -8,7 +8,7 @@
 namespace fleet {
 
 // Text that names one kind of thing, and cannot be passed for another kind.
-template <typename Kind>
+template <typename Tag>
 class Id {
  public:
   Id() = default;
@@ -22,10 +22,10 @@ class Id {
   std::string text_;
 };
 
-using AllocationId = Id<struct AllocationKind>;  // A session or a backfill.
-using ReservationId = Id<struct ReservationKind>;
-using ServerId = Id<struct ServerKind>;
-using TicketId = Id<struct TicketKind>;
+using AllocationId = Id<struct AllocationTag>;  // A session or a backfill.
+using ReservationId = Id<struct ReservationTag>;
+using ServerId = Id<struct ServerTag>;
+using TicketId = Id<struct TicketTag>;
 
 inline constexpr size_t kMaxIdLength = 100;
 

@@ -21,8 +21,8 @@ inline constexpr size_t kMaxPostBytes = 2 << 20;  // Of events.
 inline constexpr size_t kMaxPostedEvents = 128;
 inline constexpr int64_t kLastEventNumber = int64_t{1} << 53;
 
-using LaunchId = Id<struct LaunchKind>;  // Ankor's `allocation_id`, which names one run of one server.
-using NodeId = Id<struct NodeKind>;
+using LaunchId = Id<struct LaunchTag>;  // Ankor's `allocation_id`, which names one run of one server.
+using NodeId = Id<struct NodeTag>;
 
 bool is_uuid(std::string_view text);
 bool is_slot_id(std::string_view text);
