@@ -24,16 +24,16 @@ void DeploymentSimulation::ModelMachine::find_what_state_lacks() {
 }
 
 void DeploymentSimulation::ModelMachine::start_node() {
-  constexpr PortRange kPorts{7000, 7011};
   if (is_dead || daemon_) return;
   // Started with other flags, its slots' blocks of ports lie across those of the servers that it adopts.
   if (slots == 0 || studio_.random_.one_in(3)) slots = 1 + studio_.any(4);
+  const PortRange ports = slots % 2 == 0 ? PortRange{7000, 7011} : PortRange{7003, 7014};
   find_what_state_lacks();
   const std::string run = studio_.random_.uuid();
   daemon_ = std::make_unique<Daemon>(studio_.world_);
   node::NodeLink::Host host{.identity = {.id = id, .instance_id = run, .location = location},
-                            .config = {.slots = node::even_slots(slots, kPorts), .controller = {"discovery"}},
-                            .supply = {kPorts},
+                            .config = {.slots = node::even_slots(slots, ports), .controller = {"discovery"}},
+                            .supply = {ports},
                             .dial = [this, run](const auto& done) { dial(run, done); },
                             .note = [](const LogEntry&) {},
                             .welcomed = [this] { was_welcomed = true; }};
