@@ -30,6 +30,9 @@ if(FLEET_SANITIZE)
   add_compile_options(-fsanitize=${FLEET_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
                       $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>) # Asio's fences, which TSan does not model
   add_link_options(-fsanitize=${FLEET_SANITIZE})
+  # At a fixed address, since relocating the sanitizers' tables would be most of a program's start.
+  add_compile_options(-fno-pie)
+  add_link_options(-no-pie)
 endif()
 
 if(FLEET_FUZZ)

@@ -33,7 +33,9 @@ function asRead(document, given, value, ignored) {
 
 export function contract(name) {
   const document = JSON.parse(fs.readFileSync(`${process.env.TEST_TREE ?? ROOT}/docs/openapi/${name}.json`, 'utf8'));
-  const ajv = new Ajv({ strict: false }).addSchema({ components: document.components }, name);
+  // Every suite pays for this, so nothing is spent on validators that will run a few times.
+  const ajv = new Ajv({ strict: false, meta: false, validateSchema: false, code: { optimize: false } });
+  ajv.addSchema({ components: document.components }, name);
   const operations = Object.entries(document.paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, operation]) => ({
       ...operation,
