@@ -9,12 +9,14 @@ namespace fleet::ctl {
 
 namespace {
 
-size_t players_in(const Json& match) {
+// A match that names nobody may well have had players.
+std::string players_in(const Json& match) {
   size_t players = 0;
   for (const Json& entry : match["roster"].items()) players += std::max<int64_t>(entry["partySize"].integer(), 1);
   std::set<std::string> played;
   for (const Json& visit : match["played"].items()) played.insert(visit["playerId"].text());
-  return played.empty() ? players : played.size();
+  if (!played.empty()) players = played.size();
+  return players == 0 ? "-" : cat(players);
 }
 
 std::string length_of(const Json& match) {
@@ -74,8 +76,8 @@ std::string describe_matches(const Json& page) {
   std::vector<Row> rows{{"MATCH", "STARTED", "LENGTH", "OUTCOME", "SERVER", "VERSION", "PLAYERS", "TROUBLE"}};
   for (const Json& match : page["matches"].items()) {
     rows.push_back({text_of(match["allocationId"]), date_of(match["startedAt"]), length_of(match),
-                    text_of(match["outcome"]), text_of(match["serverId"]), text_of(match["version"]),
-                    cat(players_in(match)), text_of(match["trouble"])});
+                    text_of(match["outcome"]), text_of(match["serverId"]), text_of(match["version"]), players_in(match),
+                    text_of(match["trouble"])});
   }
   if (!page["next"].is_null()) tell("for older ones, add --cursor " + page["next"].text());
   return table(rows);

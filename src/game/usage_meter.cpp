@@ -70,12 +70,14 @@ UsageSpan UsageMeter::between(const Reading& before, const Reading& after) {
 void UsageMeter::measure() {
   const nanoseconds began = own_cpu_time();
   Reading reading = read();
+  const bool is_first = !last_;
   const bool has_just_died = last_ && last_->load && !reading.load;
   if (last_ && !has_just_died) host_.measured(between(*last_, reading));
   last_ = std::move(reading);
   std::ignore = budget_.take(scheduler_.now(), 0);
   budget_.charge(std::chrono::duration<double, std::milli>(own_cpu_time() - began).count());
-  timer_.after(std::max(kPeriod, budget_.take(scheduler_.now(), 0)), [this] { measure(); });
+  // The budget does not put off a match's second reading, without which it would have no usage at all.
+  timer_.after(is_first ? kPeriod : std::max(kPeriod, budget_.take(scheduler_.now(), 0)), [this] { measure(); });
 }
 
 }  // namespace fleet::game

@@ -196,15 +196,10 @@ for (const shares of [true, false]) {
     const config = { health: { check: 'process' }, keep: { log: 'always' } };
     const agent = await startSidecar(t, discovery, { ...(shares && pod.seen), config });
     await agent.ok('POST', '/ready');
-    async function play(seconds) {
-      const match = await discovery.allocate({ waitMs: 30_000 });
-      await sleep(seconds * 1000);
-      await agent.ok('POST', `/v1/sessions/${match.allocationId}/ended`);
-      return settled(discovery, match, 'log');
-    }
-    // This pod sees all of the machine's processes, so a reading can cost enough to put the next one off.
-    const first = await play(MEASURED_SECONDS);
-    const { usage, verdict, kept } = first.usage ? first : await play(4 * MEASURED_SECONDS);
+    const match = await discovery.allocate({ waitMs: 30_000 });
+    await sleep(MEASURED_SECONDS * 1000);
+    await agent.ok('POST', `/v1/sessions/${match.allocationId}/ended`);
+    const { usage, verdict, kept } = await settled(discovery, match, 'log');
     assert.deepEqual([usage.peakMemoryMb !== null, /could not see its CPU/.test(verdict)], [shares, !shares]);
     assert.match(kept.log.problem, /does not start this game/);
   });

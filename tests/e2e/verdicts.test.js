@@ -6,7 +6,7 @@ import fs from 'node:fs';
 import { test } from 'node:test';
 import { APP, startDiscovery, startMember } from '../support/fleet.js';
 import { defer, sleep, start } from '../support/processes.js';
-import { play, startTroubled } from '../support/troubled.js';
+import { MEASURED_SECONDS, play, startTroubled } from '../support/troubled.js';
 
 const SECONDS = 6.5;
 const CORE = Number(fs.readFileSync('/proc/self/status', 'utf8').match(/Cpus_allowed_list:\s*(\d+)/)[1]);
@@ -33,6 +33,12 @@ test('a healthy match has its figures, its players and no trouble', async (t) =>
   assert.deepEqual(await discovery.matches('trouble=any'), []);
 });
 
+test('a short match has its figures, however much a reading of its game costs', async (t) => {
+  const discovery = await startDiscovery(t);
+  await startTroubled(t, discovery, { env: { THREADS: 2000 } });
+  assert.ok((await play(discovery, { seconds: MEASURED_SECONDS })).usage.peakMemoryMb > 3);
+});
+
 test('a main thread that spins', async (t) => {
   const { discovery } = await withGame(t);
   const match = await play(discovery, { seconds: SECONDS, trouble: 'spin' });
@@ -46,7 +52,7 @@ test('a main thread that spins', async (t) => {
   ]) {
     assert.equal((await discovery.matches(`trouble=${filter}`)).length, count);
   }
-  assert.match((await discovery.ctl('matches')).out, /TROUBLE\n.* thread_full\n/);
+  assert.match((await discovery.ctl('matches')).out, /PLAYERS +TROUBLE\n.* - +thread_full\n/);
 });
 
 test('a core that neighbours take', async (t) => {

@@ -1,10 +1,10 @@
 // The game of troubled_game.py, by hand and as a deployment.
 
 import { APP, startAgent } from './fleet.js';
-import { folder, freePort, reachable, ROOT, SANITIZED, until } from './processes.js';
+import { folder, freePort, reachable, ROOT, until } from './processes.js';
 
-// A match of this length has been read twice. Under a sanitizer a reading costs more, so they come less often.
-export const MEASURED_SECONDS = SANITIZED ? 7 : 4;
+// A match is read for the second time after 1.1 s. The rest is for a busy machine.
+export const MEASURED_SECONDS = 4;
 
 const CONFIG = {
   counters: [{ name: 'sessions', capacity: 1 }],
@@ -24,14 +24,14 @@ export const troubledDeployment = (t, more = {}) => ({
   config: { ...CONFIG, ...more.config },
 });
 
-export async function startTroubled(t, discovery, { config, args = [], ...options } = {}) {
+export async function startTroubled(t, discovery, { config, args = [], env, ...options } = {}) {
   const [port, root, temporary] = [await freePort(), folder(t), folder(t)];
   const agent = await startAgent(t, {
     discovery,
     game: command(t, port),
     config: { ...CONFIG, game: { root: root() }, ...config },
     args: ['--port', port, ...args],
-    env: { TMPDIR: temporary() },
+    env: { TMPDIR: temporary(), ...env },
     keepsOutput: false,
     ...options,
   });

@@ -5,7 +5,7 @@ lines     It prints as many, each of `width` bytes.
 trouble   spin, leak or deaf. With `core`, it runs on that core alone and at the usual priority.
 seconds   Then it ends the match, or with `crash` dies of SIGSEGV.
 
-The variable LOAD is the share of a core that it uses in any match.
+The variable LOAD is the share of a core that it uses in any match, and THREADS is how many idle threads it has.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 import time
 
 TICK = 0.05
@@ -74,6 +75,8 @@ def main():
     port = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     port.bind(("0.0.0.0", int(sys.argv[1])))
     port.setblocking(False)
+    for _ in range(int(os.environ.get("THREADS", 0))):
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
     print("loading the map")
     call("POST", "/ready")
     while not (sessions := call("GET", "/v1/sessions")["sessions"]):
