@@ -30,10 +30,18 @@ test('with a deployment on one node', async (t) => {
     assert.deepEqual([await page.locator('dialog[open]').count(), (await fleet.status()).state], [0, 'canary']);
   });
 
-  await t.test('a rollback names both versions, and is called off when a colleague has done it', async () => {
-    await page.control('Promote').waitFor(); // The page's own sight of the canary would call the question off too.
+  await t.test('a rollback names both versions, and stays open as the release reaches its canary', async () => {
+    const earlier = await discovery.ok('GET', `${APP}/deployments`);
+    earlier.deployments[0].state = 'rolling';
+    await page.route(/deployments$/, (route) => route.fulfill({ json: earlier }));
+    await page.shows('.panel', 'rolling');
     await page.press('Roll back');
-    await page.shows('dialog', 'from 3.0 (revision 3) to 1.0 (revision 1)');
+    await page.unroute(/deployments$/);
+    await until(() => page.locator('button:text-is("Promote")').count());
+    await page.shows('dialog[open]', 'from 3.0 (revision 3) to 1.0 (revision 1)');
+  });
+
+  await t.test('a rollback is called off when a colleague has done it', async () => {
     await discovery.ok('POST', `${DEPLOYMENT}/rollback`, {});
     await page.shows('.outcome.error', 'changed while you were being asked');
     assert.equal(await page.locator('dialog[open]').count(), 0);

@@ -65,9 +65,15 @@ function describeUsage({ usage }) {
     <div class="quiet">in ${usage.matches.toLocaleString()} ${usage.matches === 1 ? 'match' : 'matches'}</div>`;
 }
 
+/** @param {{children: import('./parts.js').Content}} props A question is called off as a canary ends, not as it begins. */
+function DuringCanary({ children }) {
+  useQuestionsAbout([]);
+  return children;
+}
+
 /** @param {{deployment: Deployment}} props */
 function Controls({ deployment: { name, version, state, revision, fallback } }) {
-  useQuestionsAbout([revision, fallback?.revision, state === 'canary']);
+  useQuestionsAbout([revision, fallback?.revision]);
   const [current, earlier] = [{ version, revision }, fallback].map(
     (one) => `${one?.version} (revision ${one?.revision})`,
   );
@@ -79,8 +85,9 @@ function Controls({ deployment: { name, version, state, revision, fallback } }) 
       const released = await call('POST', appPath('deployments', name, action), { body: { revision } });
       return `It now releases ${released.version}.`;
     }} />`;
+  const promotion = `All of ${name} will move ${fallback ? `from ${earlier} ` : ''}to ${current}.`;
   return html`<div class="bar">
-      ${state === 'canary' && control('promote', 'Promote', `All of ${name} will move ${fallback ? `from ${earlier} ` : ''}to ${current}.`)}
+      ${state === 'canary' && html`<${DuringCanary}>${control('promote', 'Promote', promotion)}<//>`}
       ${fallback && control('rollback', 'Roll back', `${name} will go back from ${current} to ${earlier}.`)}
     </div>
     <${Outcome} of="release ${name}" about=${`${revision}`} />`;
