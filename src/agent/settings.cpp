@@ -133,7 +133,12 @@ Result<> read_bucket(const Flags& flags, Settings& settings) {
   const auto bucket = artifacts::load_bucket(settings.config.artifacts);
   if (!bucket) return bucket.error();
   settings.bucket = *bucket;
-  if (const auto source = artifacts::find_credentials(); !source && !flags.check_config) return source.error();
+  if (const auto source = artifacts::find_credentials(); !source && !flags.check_config) {
+    if (flags.launch_dir.empty()) return source.error();
+    // The node's own files may be closed to this agent's user.
+    return Error{source.error().message +
+                 ": name AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in the deployment's secrets"};
+  }
   std::ranges::copy(artifacts::credential_files(), std::back_inserter(settings.own_files));
   return check_own_config(settings);
 }

@@ -31,7 +31,8 @@ int main(int argc, char** argv) {
   ctl::GlobalFlags flags;
   line.option("--discovery", "URL", flags.target.url, "Discovery's base URL");
   line.option("--token-file", "FILE", flags.token_file, "The token, if not in FLEET_TOKEN");
-  line.option("--ca-file", "FILE", flags.target.ca_file, "Certificates to trust, instead of the system's");
+  line.option("--ca-file", "FILE", flags.target.ca_file,
+              "Certificates to trust, instead of SSL_CERT_FILE or the system's");
   line.option("--app", "ID", flags.target.app, "Default: the token's");
   line.flag("--json", flags.output.json, "Print Discovery's answer, for scripts");
   ctl::CommandGroup commands(line);

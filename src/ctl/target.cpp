@@ -32,6 +32,7 @@ Result<Target> find_target(Target target, const std::string& token_file) {
   const auto token = io::read_secret("FLEET_TOKEN", token_file);
   if (!token) return token.error();
   target.token = *token;
+  if (target.ca_file.empty()) target.ca_file = io::environment("SSL_CERT_FILE");
   if (target.url.ends_with('/')) target.url.pop_back();
   // The token of `fleetctl dev` is sent only to the Discovery that it runs.
   if (const auto dev = read_dev_file();
@@ -39,7 +40,10 @@ Result<Target> find_target(Target target, const std::string& token_file) {
     target.url = dev->url;
     target.token = dev->token;
   }
-  if (target.token.empty()) return Error{"start `fleetctl dev`, or give --discovery and set FLEET_TOKEN"};
+  if (target.token.empty()) {
+    return Error{target.url.empty() ? "start `fleetctl dev`, or set FLEET_TOKEN, and --discovery if it is elsewhere"
+                                    : "set FLEET_TOKEN, or give --token-file"};
+  }
   if (target.url.empty()) target.url = "http://127.0.0.1:9350";
   if (const auto url = parse_url(target.url); !url) return Error{"--discovery " + url.error().message};
   return target;

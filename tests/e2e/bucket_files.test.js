@@ -100,6 +100,10 @@ test('a bucket', async (t) => {
     const build = { url: 's3://replays/ci/arena 1.tar.gz', sha256: packed.sha256 };
     const done = await operate(t, discovery).deploy({ build, command: ['./run'] }, '--wait');
     assert.equal(done.status, 0, done.err);
+
+    const missing = { url: 's3://replays/ci/arena 2.tar.gz', sha256: sha256('another') };
+    const refused = await operate(t, discovery).deploy({ version: '2', build: missing, command: ['./run'] }, '--wait');
+    assert.match(refused.err, /cannot download the build: the server answered 404 NoSuchKey/);
   });
 
   await t.test(

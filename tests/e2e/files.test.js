@@ -4,11 +4,11 @@ import assert from 'node:assert/strict';
 import { randomBytes, randomInt } from 'node:crypto';
 import fs from 'node:fs';
 import { test } from 'node:test';
-import { APP, clientOf, devConfig, sha256, startDiscovery, startRedis } from '../support/fleet.js';
+import { APP, clientOf, devConfig, sha256, startDiscovery, startRedis, TOKEN } from '../support/fleet.js';
 import { blobsIn, fetcherOf, filesOn, gameFolder, MB, push, treeOf } from '../support/folders.js';
 import { DEPLOYMENT, operate, startNode } from '../support/nodes.js';
 import { relay } from '../support/peers.js';
-import { certificate, folder, reachable, seed, sleep, smallVolume, until } from '../support/processes.js';
+import { certificate, folder, program, reachable, run, seed, sleep, smallVolume, until } from '../support/processes.js';
 import { copyStore } from '../support/stores.js';
 
 const isIndex = (blob) => fs.readFileSync(blob, 'latin1').startsWith('{"format"');
@@ -272,6 +272,9 @@ test('a node that trusts a private CA by SSL_CERT_FILE fetches a folder', async 
   const file = { build: { folder: gameFolder(t)() }, command: ['./run'] };
   const done = await operate(t, secure).deploy(file, '--wait', '--ca-file', cert);
   assert.equal(done.status, 0, done.err);
+
+  const env = { FLEET_DISCOVERY: secure.url, FLEET_TOKEN: TOKEN, SSL_CERT_FILE: cert };
+  assert.match((await run(t, program('fleetctl'), ['nodes'], { env })).out, /n1/, 'and so does fleetctl');
 });
 
 test("one app can neither read nor deploy another's build", async (t) => {

@@ -6,6 +6,7 @@
 
 #include "artifacts/bucket.h"
 #include "base/backoff.h"
+#include "base/text.h"
 #include "io/fd.h"
 #include "io/process.h"
 #include "net/sha256.h"
@@ -34,7 +35,6 @@ class Transfer {
     curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
-    curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 15L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1024L);
@@ -47,23 +47,35 @@ class Transfer {
     is_local_ = url.starts_with("file:");
 
     const CURLcode code = curl_easy_perform(curl);
-    if (code == CURLE_OK || !ours_) return ours_;
-    long status = 0;
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-    if (code == CURLE_RANGE_ERROR || code == CURLE_BAD_DOWNLOAD_RESUME || status == 416) {
+    if (is_refused() && status() != 416) return describe_refusal();
+    if (code == CURLE_RANGE_ERROR || code == CURLE_BAD_DOWNLOAD_RESUME || is_refused()) {
       return Error{"it cannot be resumed", "afresh"};
     }
-    if (code == CURLE_HTTP_RETURNED_ERROR) {
-      const bool may_pass = status >= 500 || status == 408 || status == 429;
-      return Error{cat("the server answered ", status), may_pass ? "again" : ErrorCode()};
-    }
+    if (code == CURLE_OK || !ours_) return ours_;
     const bool is_final = is_local_ || code == CURLE_URL_MALFORMAT || code == CURLE_PEER_FAILED_VERIFICATION;
     return Error{curl_easy_strerror(code), is_final ? ErrorCode() : "again"};
   }
 
  private:
+  long status() const {
+    long status = 0;
+    curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
+    return status;
+  }
+  bool is_refused() const { return status() >= 400; }
+
+  // Of a bucket's answer only the code is given, since its message may repeat a key.
+  Error describe_refusal() const {
+    const std::string_view code = text_between(refusal_, "<Code>", "<");
+    const bool may_pass = status() >= 500 || status() == 408 || status() == 429;
+    return {cat("the server answered ", status(), is_word(code, ".", 1, kMaxIdLength) ? cat(" ", code) : ""),
+            may_pass ? "again" : ErrorCode()};
+  }
+
   static size_t on_bytes(char* bytes, size_t /*one*/, size_t count, void* transfer) {
+    constexpr size_t kEnoughOfARefusal = 1024;
     Transfer& self = *static_cast<Transfer*>(transfer);
+    if (self.is_refused()) return self.refusal_.append(bytes, count).size() < kEnoughOfARefusal ? count : 0;
     self.ours_ = self.take({bytes, count});
     return self.ours_ ? count : 0;
   }
@@ -87,6 +99,7 @@ class Transfer {
   Progress& progress_;
   int64_t had_;
   bool is_local_ = false;
+  std::string refusal_;
   Result<> ours_;  // A reason of our own to stop.
   Pacer pacer_{progress_};
 };

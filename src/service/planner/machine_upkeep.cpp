@@ -142,7 +142,8 @@ class MachineUpkeep {
     if (!removes.words.empty()) {
       raise(name, removes.words);
     } else if (removes.count > 1 && (machine.is_listed || is_alive)) {
-      raise(name, cat("`remove` has said yes ", removes.count, " times, and it is still there"));
+      raise(name, cat("`remove` has said yes ", removes.count, " times, and ",
+                      machine.is_listed ? "it is still listed" : "it still runs"));
     }
     // A list must have had the time to show whether the last one has worked.
     const Time due = removes.count == 0
