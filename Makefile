@@ -32,13 +32,13 @@ test-slow:
 	cmake --build build --target all fleet-bench
 	$(CTEST) --test-dir build --label-regex slow
 
-# On real hosts, in a guest: systemd, cloud_init, docker and kubelet, or those that ONLY names. It needs root.
+# On real hosts, in a guest: systemd, discovery, cloud_init, docker and kubelet, or those that ONLY names. It needs root.
 test-hosts:
 	scripts/setup.sh ci small-openssl
 	cmake --preset test --log-level=WARNING $(SMALL)
 	cmake --build build --target programs
-	for host in $(or $(ONLY),systemd cloud_init docker kubelet); do \
-	  scripts/guest.sh $$(case $$host in systemd) echo systemd ;; cloud_init) echo cloud ;; *) echo containers ;; esac) && \
+	for host in $(or $(ONLY),systemd discovery cloud_init docker kubelet); do \
+	  scripts/guest.sh $$(case $$host in systemd|discovery) echo systemd ;; cloud_init) echo cloud ;; *) echo containers ;; esac) && \
 	  node --test-reporter=spec tests/hosts/$$host.test.js || exit 1; \
 	done
 

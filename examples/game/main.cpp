@@ -136,6 +136,7 @@ int run(const std::string& port_argument) {
   }).detach();
   if (sidecar) {
     std::thread([&] { sidecar.watch([&](const Json& changed) { game.game_server_changed(changed); }); }).detach();
+    sidecar.call("PATCH", "/v1beta1/counters/players", {{"count", 0}});  // Now the agent knows that this game counts.
     sidecar.call("POST", "/ready");
   } else {
     say("no sidecar, so this is an open match");

@@ -188,6 +188,13 @@ describe('backups', { concurrency: 3 }, () => {
     assert.equal(fs.readFileSync(taken, 'utf8'), 'mine');
   });
 
+  test("a store that root has restored is its folder's owner's", async (t) => {
+    const at = folder(t);
+    fs.chownSync(at(), 65532, 65532);
+    await assertCopies(t, at('store.db'), '--restore', await smallBackup(t));
+    assert.deepEqual([fs.readdirSync(at()), fs.statSync(at('store.db')).uid], [['store.db'], 65532]);
+  });
+
   test('a backup that does not fit on its disk leaves no file', async (t) => {
     const [store, volume] = [await smallBackup(t), await smallVolume(t, 1)];
     const filler = `INSERT INTO records VALUES (NULL, 'filler/dev/1', hex(zeroblob(1000000)), NULL)`;

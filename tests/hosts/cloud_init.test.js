@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { startEc2, startRenting, statesOf } from '../support/cloud.js';
-import { HOST, makePackage, PATIENCE_MS, startGuest } from '../support/guest.js';
+import { commandsAfter, HOST, makePackage, PATIENCE_MS, startGuest } from '../support/guest.js';
 import { operate } from '../support/nodes.js';
 import { moveIntoOwnNetwork, until } from '../support/processes.js';
 
@@ -13,7 +13,7 @@ test('cloud-init makes a node of an image that has only the package', async (t) 
   const [guest, deb, ec2] = await Promise.all([startGuest(t, { kind: 'cloud' }), makePackage(t), startEc2(t)]);
   await guest.copy(deb, '/root/new.deb');
   await guest.sh('dpkg -i /root/new.deb');
-  await guest.write('/etc/fleet/node.env', 'FLEET_PORTS=8000-8099');
+  await guest.sh(commandsAfter('machines', '**Make an image**'));
 
   const location = 'eu "west" $1';
   const group = { name: 'burst', command: ec2.command, location, max: 1 };

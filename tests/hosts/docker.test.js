@@ -6,7 +6,7 @@ import path from 'node:path';
 import { test } from 'node:test';
 import { say } from '../support/cluster.js';
 import { APP, clientOf, TOKEN } from '../support/fleet.js';
-import { GUEST, startGuest } from '../support/guest.js';
+import { commandsAfter, GUEST, startGuest } from '../support/guest.js';
 import { BIN, folder, moveIntoOwnNetwork, ROOT, run, sleep, until } from '../support/processes.js';
 
 moveIntoOwnNetwork();
@@ -22,6 +22,7 @@ async function makeContext(t) {
     Dockerfile: `FROM scratch AS build\nCOPY built /\n${lastStages}`,
     'deploy/compose.yaml': read('deploy/compose.yaml'),
     'built/etc/ssl/certs/ca-certificates.crt': fs.readFileSync('/etc/ssl/certs/ca-certificates.crt'),
+    'built/usr/share/zoneinfo/UTC': fs.readFileSync('/usr/share/zoneinfo/UTC'),
   });
   const script = 'cmake --install "$0" --prefix "$1/built/out" && mkdir "$1/built/out/data" && tar -C "$1" -cf "$2" .';
   const archive = folder(t)('context.tar');
@@ -30,12 +31,17 @@ async function makeContext(t) {
   return fs.readFileSync(archive);
 }
 
-// A command of the manual, as it is written there.
-const documented = (pattern) => read('docs/deploying.md').match(pattern);
+// Compose as Docker's plugin, and for want of a registry a debian:12 that has only BusyBox's tools.
+const SET_UP = `
+  mkdir -p checkout .docker/cli-plugins base/bin && tar -C checkout -x
+  ln -s /usr/local/bin/docker-compose .docker/cli-plugins
+  systemctl start docker
+  for tool in sh mkdir find mv; do cp /bin/busybox base/bin/$tool; done
+  tar -C base -c . | docker import - debian:12`;
 
 test('a real Docker', async (t) => {
   const guest = await startGuest(t, { kind: 'containers' });
-  await guest.sh('mkdir checkout && tar -C checkout -x && systemctl start docker', await makeContext(t));
+  await guest.sh(SET_UP, await makeContext(t));
   const sh = (script) =>
     guest.sh(`cd checkout; export DOCKER_BUILDKIT=0 FLEET_TOKEN=${TOKEN} FLEET_ADDRESS=${GUEST}\n${script}`);
   // Compose publishes Discovery on the guest's loopback alone.
@@ -63,14 +69,13 @@ test('a real Docker', async (t) => {
   };
 
   await t.test('builds the three images', async () => {
-    const commands = documented(/^docker build .*/gm);
-    assert.equal(commands.length, 3);
-    await sh(commands.join('\n'));
+    await sh(commandsAfter('deploying', '## Images'));
+    assert.equal((await sh("docker images --quiet 'fleet-*'")).split('\n').length, 3);
     assert.match(await sh('docker run --rm fleet-agent:0.2.0 /fleet-agent --version'), /\d+\.\d+/);
   });
 
   await t.test('runs the Compose file, whose store outlives its container', async () => {
-    const compose = 'docker-compose -f deploy/compose.yaml';
+    const compose = 'docker compose -f deploy/compose.yaml';
     await sh(`${compose} up --build --detach`);
     await Promise.all(['gs-1', 'gs-2'].map(isReady));
     const matches = [await play(), await play()];
@@ -83,7 +88,12 @@ test('a real Docker', async (t) => {
     assert.equal((await eventually(() => discovery.matches())).length, 2);
   });
 
-  const [command] = documented(/^docker run (.*\\\n)*.*/m);
+  await t.test("backs up and restores the Compose file's store", async () => {
+    await sh(commandsAfter('stores', 'With [Compose]'));
+    assert.equal((await eventually(() => discovery.matches())).length, 2);
+  });
+
+  const command = commandsAfter('deploying', 'The example joins');
   const runExample = () =>
     sh(`docker rm --force example; FLEET_DISCOVERY=http://${GUEST}:9351\nexport FLEET_DISCOVERY\n${command}`);
 

@@ -7,7 +7,7 @@ import http from 'node:http';
 import { test } from 'node:test';
 import { LAUNCH } from '../support/ankor_controller.js';
 import { APP, startDiscovery, TOKEN } from '../support/fleet.js';
-import { HOST, makePackage, PATIENCE_MS, startGuest } from '../support/guest.js';
+import { commandsAfter, HOST, makePackage, PATIENCE_MS, startGuest } from '../support/guest.js';
 import { breakInto, FORK_WITHOUT_END, HOSTILE_GAME, triesEverything } from '../support/hostile.js';
 import { archive, deploymentFile } from '../support/nodes.js';
 import { listen, moveIntoOwnNetwork, ROOT, sleep, until } from '../support/processes.js';
@@ -19,11 +19,10 @@ moveIntoOwnNetwork();
 const STATE_DIR = '/var/lib/fleet-node';
 const eventually = (check) => until(async () => (await sleep(250), check()), PATIENCE_MS / 2);
 
-function guidesCommands(url) {
-  const guide = fs.readFileSync(`${ROOT}/docs/first-fleet.md`, 'utf8');
-  const [, commands] = guide.match(/## The first machine[^]*?```sh\n([^]*?)```/);
-  return commands.replace('https://discovery.example.com', url).replace('…', TOKEN);
-}
+const guidesCommands = (url) =>
+  commandsAfter('first-fleet', '## The first machine')
+    .replace('https://discovery.example.com', url)
+    .replace('…', TOKEN);
 
 async function startHost(t) {
   const [guest, deb] = await Promise.all([startGuest(t), makePackage(t)]);

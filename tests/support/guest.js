@@ -14,6 +14,12 @@ async function must(t, command, ...words) {
   assert.equal(done.status, 0, done.out + done.err);
 }
 
+// The first block of shell commands that follows these words in a page of the manual.
+export function commandsAfter(page, words) {
+  const [, after] = fs.readFileSync(`${ROOT}/docs/${page}.md`, 'utf8').split(words);
+  return after.match(/```sh\n([^]*?)```/)[1];
+}
+
 // The .deb of the programs under test.
 export async function makePackage(t) {
   const at = folder(t);

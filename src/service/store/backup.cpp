@@ -1,6 +1,7 @@
 #include "service/store/backup.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -28,6 +29,8 @@ Result<> mark_as_copy(const std::string& path, std::string_view told_kind) {
   return tell.with(cat(told_kind, "/*")).run() && copy->mark_as_copy() ? Result<>() : copy->problem();
 }
 
+std::string folder_of(const std::string& path) { return std::filesystem::path(path).remove_filename() / "."; }
+
 enum class Existing : uint8_t { keep, replace };
 
 // `fill` writes a draft under another name, for its owner alone. That takes the path once it is whole, or is deleted.
@@ -46,8 +49,7 @@ Result<> write_copy(const std::string& path, Existing existing, std::string_view
     unlink(draft.c_str());
     return done;
   }
-  const std::string folder = std::filesystem::path(path).remove_filename() / ".";
-  fsync(io::Fd(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
+  fsync(io::Fd(open(folder_of(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
   return {};
 }
 
@@ -87,6 +89,12 @@ Result<SqliteFile> open_backup(const std::string& path) {
   return file;
 }
 
+// Root restores for a Discovery that runs as another user, whom a file of root's would shut out. Nobody else can.
+void give_to_owner_of_folder(const std::string& path) {
+  struct stat folder{};
+  if (stat(folder_of(path).c_str(), &folder) == 0) std::ignore = lchown(path.c_str(), folder.st_uid, folder.st_gid);
+}
+
 Result<> copy_to_sqlite(const SqliteFile& backup, const std::string& path, std::string_view told_kind) {
   const auto store = SqliteFile::own(path);  // Which keeps Discovery out meanwhile.
   if (!store) return store.error();
@@ -94,8 +102,10 @@ Result<> copy_to_sqlite(const SqliteFile& backup, const std::string& path, std::
   if (!is_empty(*store)) return not_empty();
   // This removes its write-ahead log, which SQLite would otherwise apply to the file that takes its place.
   if (!store->execute("PRAGMA journal_mode = DELETE")) return store->problem();
-  return write_copy(store->path(), Existing::replace, told_kind,
-                    [&](const std::string& to) { return copy_sqlite(backup, to); });
+  Result<> done = write_copy(store->path(), Existing::replace, told_kind,
+                             [&](const std::string& to) { return copy_sqlite(backup, to); });
+  give_to_owner_of_folder(store->path());  // After a failure too, which leaves the empty store.
+  return done;
 }
 
 }  // namespace
