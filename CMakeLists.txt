@@ -52,10 +52,8 @@ foreach(folder base io cli net grpc process config wire session sdk sdk_http sdk
   add_subdirectory(src/${folder})
 endforeach()
 if(FLEET_SANITIZE)
-  # Optimising doubles the time to compile, so it is kept for the libraries in which the tests spend most.
-  set(hot simdjson fleet_base fleet_chunks fleet_planner)
-  set_property(TARGET ${hot} APPEND PROPERTY COMPILE_OPTIONS -O1)
-  set_property(TARGET ${hot} PROPERTY DISABLE_PRECOMPILE_HEADERS ON)
+  set_property(TARGET ${FLEET_HOT_LIBRARIES} APPEND PROPERTY COMPILE_OPTIONS -O1)
+  set_property(TARGET ${FLEET_HOT_LIBRARIES} PROPERTY DISABLE_PRECOMPILE_HEADERS ON)
 endif()
 add_subdirectory(examples/game)
 add_custom_target(programs DEPENDS fleet-agent fleet-discovery fleet-node fleetctl example-game example-player)

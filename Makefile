@@ -1,11 +1,15 @@
 # Only names for commands: CMake does the work.
-.PHONY: build build-small build-asan build-tsan run test test-slow test-hosts sanitize lint openapi fuzz bench package clean
+.PHONY: setup build build-small build-asan build-tsan run test test-slow test-hosts sanitize lint openapi fuzz bench package clean
 
 # Most tests wait on other processes, so more run at once than there are cores.
 CTEST = ctest --output-on-failure --no-tests=error --timeout 600 --parallel 4
 # As the programs are shipped: with an OpenSSL that has only what TLS needs.
 SMALL = -DFLEET_SMALL_OPENSSL=ON
 export TEST_CORPUS = $(CURDIR)/build/corpus
+
+# All that any target needs. Each installs its own part anyway.
+setup:
+	scripts/setup.sh ci small-openssl
 
 build:
 	scripts/setup.sh build
@@ -42,9 +46,10 @@ test-hosts:
 	  node --test-reporter=spec tests/hosts/$$host.test.js || exit 1; \
 	done
 
+# Under TSan they wait more and work less than under ASan.
 sanitize: sanitize-asan sanitize-tsan
 sanitize-%: build-%
-	$(CTEST) --test-dir build/$*
+	$(CTEST) --test-dir build/$* $(if $(filter tsan,$*),--parallel 5)
 
 build-asan build-tsan: build-%:
 	scripts/setup.sh ci

@@ -42,6 +42,9 @@ function(fleet_compile_apart)
   endif()
 endfunction()
 
+# Under a sanitizer optimising doubles the time to compile, so it is kept for the libraries in which the tests spend most.
+set(FLEET_HOT_LIBRARIES simdjson fleet_base fleet_cli fleet_chunks fleet_planner)
+
 # A program in bin/. STATIC ones need no file at run time, except in a sanitizer build, which cannot link so.
 function(fleet_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC" "" "SOURCES;USES")
@@ -52,7 +55,10 @@ function(fleet_program name)
   # One name to an option, since mold 1.10 runs out of memory on a list.
   target_link_options(${name} PRIVATE -Wl,--exclude-libs,libssl.a -Wl,--exclude-libs,libcrypto.a)
   if(FLEET_SANITIZE)
-    return()
+    # These go first, since the linker keeps the first copy of a template, and theirs are the optimised ones.
+    list(TRANSFORM FLEET_HOT_LIBRARIES REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
+    target_link_options(${name} PRIVATE ${archives})
+    set_property(TARGET ${name} PROPERTY LINK_DEPENDS ${archives})
   elseif(arg_STATIC)
     target_link_options(${name} PRIVATE -static -s)
   else()

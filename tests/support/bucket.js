@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { sha256 } from './fleet.js';
-import { folder, ROOT, run, start, until } from './processes.js';
+import { defer, folder, ROOT, run, start, until } from './processes.js';
 
 export const ENDPOINT = 'http://127.0.0.1:8333';
 export const CREDENTIALS = { AWS_ACCESS_KEY_ID: 'the-key', AWS_SECRET_ACCESS_KEY: 'the/SECRET+key' };
@@ -23,7 +23,8 @@ export async function startBucket(t) {
     ...['-volume.max=40', '-volume.preStopSeconds=0', '-volume.minFreeSpace=0'],
   ];
   const weed = `${ROOT}/.deps/seaweedfs/bin/weed`;
-  start(t, 'unshare', ['--mount', 'sh', '-c', inOwnTmp, weed, 'server', ...flags], { cwd: at() });
+  const server = start(t, 'unshare', ['--mount', 'sh', '-c', inOwnTmp, weed, 'server', ...flags], { cwd: at() });
+  defer(t, () => server.stop('SIGKILL')); // It would spend 10 to 20 s on data that nobody wants.
   const curl = (path, ...more) =>
     run(t, 'curl', [
       ...['-sf', '--max-time', 60],
