@@ -114,7 +114,7 @@ Result<Bucket> load_bucket(const config::Artifacts& settings) {
   const bool is_in_host = given.empty() && is_word(bucket.name, "-", 1, 63);
   auto endpoint = parse_url(
       first_of({given, cat("https://", is_in_host ? bucket.name + "." : "", "s3.", bucket.region, ".amazonaws.com")}));
-  if (!endpoint) return Error{"AWS_ENDPOINT_URL " + endpoint.error().message};
+  if (!endpoint) return Error{"AWS_ENDPOINT_URL_S3 or AWS_ENDPOINT_URL " + endpoint.error().message};
   if (endpoint->target.ends_with('/')) endpoint->target.pop_back();
   if (!is_in_host) endpoint->target += "/" + bucket.name;
   bucket.endpoint = std::move(*endpoint);

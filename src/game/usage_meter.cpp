@@ -26,6 +26,7 @@ nanoseconds own_cpu_time() {
 void UsageMeter::set_match_running(bool running) {
   if (running == timer_.armed()) return;
   last_.reset();
+  budget_ = {kBudgetPerSecond, kBudgetAtOnce};  // Or short matches would run up a debt that blinds a long one.
   timer_.at(running ? scheduler_.now() + kFirstDelay : kNever, [this] { measure(); });
 }
 

@@ -13,7 +13,7 @@ class UsageMeter {
  public:
   static constexpr Millis kFirstDelay = 100ms;  // The allocation's answer goes first.
   static constexpr Millis kPeriod = 1s;
-  // Milliseconds of CPU for the readings. A game with hundreds of threads is read less often, to stay within them.
+  // Milliseconds of CPU for a match's readings. A game with hundreds of threads is read less often.
   static constexpr double kBudgetPerSecond = 0.5;
   static constexpr double kBudgetAtOnce = 5;
 

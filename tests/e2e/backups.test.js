@@ -195,6 +195,13 @@ describe('backups', { concurrency: 3 }, () => {
     assert.deepEqual([fs.readdirSync(at()), fs.statSync(at('store.db')).uid], [['store.db'], 65532]);
   });
 
+  test("and keeps the owner of an empty one, in a folder of root's", async (t) => {
+    const store = folder(t).write('store.db', '');
+    fs.chownSync(store, 65532, 65532);
+    await assertCopies(t, store, '--restore', await smallBackup(t));
+    assert.equal(fs.statSync(store).uid, 65532);
+  });
+
   test('a backup that does not fit on its disk leaves no file', async (t) => {
     const [store, volume] = [await smallBackup(t), await smallVolume(t, 1)];
     const filler = `INSERT INTO records VALUES (NULL, 'filler/dev/1', hex(zeroblob(1000000)), NULL)`;

@@ -122,6 +122,15 @@ test('a download', async (t) => {
     },
   );
 
+  await t.test('that was cut off after its last byte is not fetched again', async () => {
+    const packed = await archive(t, { ...GAME, big: randomBytes(1000) });
+    const { requests, build } = await serve(t, packed, (bytes, count, response) =>
+      count === 1 ? response.write(bytes, () => response.socket.end()) : response.writeHead(416).end('past the end'),
+    );
+    const reply = await node.launch({ build, command: ['./run'] });
+    assert.deepEqual([reply.ok, requests.length], [true, 2], reply.error?.detail);
+  });
+
   await t.test('that is refused fails its launch, with the status', async () => {
     const { build } = await serve(t, await archive(t, GAME), (bytes, count, response) => response.writeHead(403).end());
     assert.match((await node.launch({ build })).error.detail, /cannot download the build: the server answered 403/);

@@ -47,6 +47,17 @@ test('with a deployment on one node', async (t) => {
     assert.equal(await page.locator('dialog[open]').count(), 0);
   });
 
+  await t.test('a promotion is called off when a colleague has done it', async () => {
+    await release('3.1', 25);
+    await page.shows('.panel', 'version 3.1');
+    await page.press('Promote');
+    await page.shows('dialog[open]', 'to 3.1');
+    await discovery.ok('POST', `${DEPLOYMENT}/promote`, {});
+    await page.lacks('dialog[open]', 'to 3.1');
+    await page.shows('.outcome.error', 'changed while you were being asked');
+    await fleet.reaches('complete');
+  });
+
   await t.test(
     'a rollback of a release that the page had not seen replaced is refused, and says so for good',
     async () => {

@@ -28,7 +28,8 @@ test("Discovery's unit", async (t) => {
 
   await t.test('starts on a store that root has restored', async () => {
     await ctl('deploy arena.json');
-    await guest.sh(commandsAfter('stores', 'With [the package]'));
+    await guest.sh(commandsAfter('stores', "To back up [the package's]"));
+    await guest.sh(commandsAfter('stores', "To restore [the package's]"));
     assert.equal(JSON.parse(await deployments()).deployments[0].name, 'arena');
     assert.match(await guest.sh('ls /var/lib/fleet-discovery/old'), /fleet-discovery.db/);
   });

@@ -89,7 +89,8 @@ test('a real Docker', async (t) => {
   });
 
   await t.test("backs up and restores the Compose file's store", async () => {
-    await sh(commandsAfter('stores', 'With [Compose]'));
+    await sh(commandsAfter('stores', "To back up [Compose's]"));
+    await sh(commandsAfter('stores', "To restore [Compose's]"));
     assert.equal((await eventually(() => discovery.matches())).length, 2);
   });
 

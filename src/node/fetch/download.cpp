@@ -47,10 +47,9 @@ class Transfer {
     is_local_ = url.starts_with("file:");
 
     const CURLcode code = curl_easy_perform(curl);
-    if (is_refused() && status() != 416) return describe_refusal();
-    if (code == CURLE_RANGE_ERROR || code == CURLE_BAD_DOWNLOAD_RESUME || is_refused()) {
-      return Error{"it cannot be resumed", "afresh"};
-    }
+    if (status() == 416 && had_ > 0) return {};  // There is no more, and the hash will tell whether that is right.
+    if (is_refused()) return describe_refusal();
+    if (code == CURLE_RANGE_ERROR || code == CURLE_BAD_DOWNLOAD_RESUME) return Error{"it cannot be resumed", "afresh"};
     if (code == CURLE_OK || !ours_) return ours_;
     const bool is_final = is_local_ || code == CURLE_URL_MALFORMAT || code == CURLE_PEER_FAILED_VERIFICATION;
     return Error{curl_easy_strerror(code), is_final ? ErrorCode() : "again"};

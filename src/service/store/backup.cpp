@@ -89,10 +89,12 @@ Result<SqliteFile> open_backup(const std::string& path) {
   return file;
 }
 
-// Root restores for a Discovery that runs as another user, whom a file of root's would shut out. Nobody else can.
-void give_to_owner_of_folder(const std::string& path) {
-  struct stat folder{};
-  if (stat(folder_of(path).c_str(), &folder) == 0) std::ignore = lchown(path.c_str(), folder.st_uid, folder.st_gid);
+// Root restores for a Discovery that may run as another user, whom a file of root's would shut out. That user has the
+// empty store, if Discovery has made it, or else its folder.
+struct stat owner_of_store(const std::string& path) {
+  struct stat owner{};
+  if (stat(path.c_str(), &owner) != 0 || owner.st_uid == 0) stat(folder_of(path).c_str(), &owner);
+  return owner;
 }
 
 Result<> copy_to_sqlite(const SqliteFile& backup, const std::string& path, std::string_view told_kind) {
@@ -102,9 +104,11 @@ Result<> copy_to_sqlite(const SqliteFile& backup, const std::string& path, std::
   if (!is_empty(*store)) return not_empty();
   // This removes its write-ahead log, which SQLite would otherwise apply to the file that takes its place.
   if (!store->execute("PRAGMA journal_mode = DELETE")) return store->problem();
+  const struct stat owner = owner_of_store(store->path());
   Result<> done = write_copy(store->path(), Existing::replace, told_kind,
                              [&](const std::string& to) { return copy_sqlite(backup, to); });
-  give_to_owner_of_folder(store->path());  // After a failure too, which leaves the empty store.
+  // After a failure too, which leaves the empty store. Anyone but root keeps the file.
+  std::ignore = lchown(store->path().c_str(), owner.st_uid, owner.st_gid);
   return done;
 }
 
