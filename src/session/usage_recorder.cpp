@@ -52,16 +52,23 @@ void UsageRecorder::Stretches::add(Time from, Millis wrong_for) {
   spell_.longest_from = from_;
 }
 
+// A thread that is full as the match begins, and then comes to rest, was loading its map, and nobody played yet. One
+// slack reading is no rest: the hypervisor may have taken the core, or the game may be dying.
+void UsageRecorder::excuse_loading(const UsageSpan& span, bool is_full) {
+  constexpr Millis kTimeToBeginLoading = 2s;
+  resting_since_ = is_full ? kNever : std::min(resting_since_, span.from);
+  if (is_full || span.from < started_at_ + kTimeToBeginLoading) return;
+  const bool was_full = thread_full_.spell().total > 0ms;
+  if (was_full && span.to - resting_since_ < kRestAfterLoading) return;
+  may_be_loading_ = false;
+  if (was_full && resting_since_ <= started_at_ + kLongestLoading) thread_full_ = dropping_ = {};
+}
+
 void UsageRecorder::judge(const UsageSpan& span) {
   const UsageSpan::BusiestThread thread = span.thread.value_or(UsageSpan::BusiestThread());
   const bool is_starved = percent_of(thread.waited, span.length()) >= kStarvedPercent;
   const bool is_full = percent_of(thread.ran + thread.waited, span.length()) >= kFullPercent;
-  // A thread that is full as the match begins, and then comes to rest, was loading its map, and nobody played yet.
-  constexpr Millis kTimeToBeginLoading = 2s;
-  if (may_be_loading_ && !is_full && span.from >= started_at_ + kTimeToBeginLoading) {
-    may_be_loading_ = false;
-    if (thread_full_.spell().total > 0ms && span.from <= started_at_ + kLongestLoading) thread_full_ = dropping_ = {};
-  }
+  if (may_be_loading_) excuse_loading(span, is_full);
   starved_.add(span.from, is_starved ? span.length() : 0ms);
   thread_full_.add(span.from, is_full && !is_starved ? span.length() : 0ms);
   // All the drops of a long span may have been one burst.

@@ -33,6 +33,7 @@ class UsageRecorder {
   static constexpr int64_t kStarvedPercent = 20;
   static constexpr int64_t kFullPercent = 90;  // Of the time, running or waiting to.
   static constexpr Millis kLongestLoading = 60s;
+  static constexpr Millis kRestAfterLoading = 3s;
   static constexpr int64_t kLeastLeakMb = 256;
 
   explicit UsageRecorder(Time started_at = {}) : started_at_(started_at) {}
@@ -61,6 +62,7 @@ class UsageRecorder {
     Millis length_{};
   };
 
+  void excuse_loading(const UsageSpan& span, bool is_full);
   void judge(const UsageSpan& span);
   void make_room();
   wire::UsageSamples columns() const;
@@ -73,6 +75,7 @@ class UsageRecorder {
   Stretches thread_full_;
   Stretches dropping_;
   bool may_be_loading_ = true;
+  Time resting_since_ = kNever;
 };
 
 }  // namespace fleet::session

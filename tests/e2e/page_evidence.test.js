@@ -35,6 +35,7 @@ test('at one instance on Redis, of what happened at another', async (t) => {
     players: ['bo'],
     crash: true,
   });
+  assert.ok(match.trouble, JSON.stringify(match));
   await settled(discovery, match, 'log');
   await fleet.put({ ...file, version: '2', env: { KEY: 'a new secret' } });
   await fleet.reaches('complete');

@@ -44,6 +44,17 @@ TEST(Usage, LoadingAMapIsNoTrouble) {
   EXPECT_EQ(MeasuredMatch().goes(20, {.ran_ms = 1000, .drops = 5}).rests(100).trouble(), std::nullopt);
 }
 
+TEST(Usage, OneSlackReadingDoesNotMakeASpinALoad) {
+  EXPECT_EQ(MeasuredMatch().goes(11, {.ran_ms = 1000}).rests(1).trouble(), MatchTrouble::thread_full);
+  EXPECT_EQ(MeasuredMatch().goes(9, {.ran_ms = 1000}).rests(1).goes(2, {.ran_ms = 1000}).trouble(),
+            MatchTrouble::thread_full);
+}
+
+TEST(Usage, ALoadWithAPauseInItIsNoTrouble) {
+  EXPECT_EQ(MeasuredMatch().goes(5, {.ran_ms = 1000}).rests(1).goes(5, {.ran_ms = 1000}).rests(3).trouble(),
+            std::nullopt);
+}
+
 TEST(Usage, TheSameInTheMiddleOfAMatchIs) {
   EXPECT_EQ(MeasuredMatch().rests(50).goes(4, {.ran_ms = 1000}).rests(50).trouble(), MatchTrouble::thread_full);
 }
