@@ -33,8 +33,8 @@ function asRead(document, given, value, ignored) {
 
 export function contract(name) {
   const document = JSON.parse(fs.readFileSync(`${process.env.TEST_TREE ?? ROOT}/docs/openapi/${name}.json`, 'utf8'));
-  // Every suite pays for this, so nothing is spent on validators that will run a few times.
-  const ajv = new Ajv({ strict: false, meta: false, validateSchema: false, code: { optimize: false } });
+  // Every suite pays for this, so validators that will run a few times are not optimised.
+  const ajv = new Ajv({ strict: false, code: { optimize: false } });
   ajv.addSchema({ components: document.components }, name);
   const operations = Object.entries(document.paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, operation]) => ({
