@@ -38,15 +38,15 @@ struct Transfer {
   }
 };
 
-// Of a bucket's answer only the code is given, since its message may repeat a key.
+std::string_view buckets_code_in(std::string_view body) { return text_between(body, "<Code>", "<"); }
+
 Error describe_refusal(long status, bool is_from_bucket, const std::string& body) {
-  const ErrorCode passing = status >= 500 || status == 408 || status == 429 ? "again" : ErrorCode();
+  const ErrorCode passing = may_pass(status) ? "again" : ErrorCode();
   if (is_from_bucket) {
-    const std::string_view code = text_between(body, "<Code>", "<");
-    return {cat("the bucket answered ", status, is_word(code, ".", 1, kMaxIdLength) ? cat(" ", code) : ""),
-            status == 404              ? "blob_missing"
-            : code == "RequestTimeout" ? ErrorCode("again")
-                                       : passing};
+    const std::string_view code = buckets_code_in(body);
+    return {"the bucket answered " + describe_status(status, body), status == 404              ? "blob_missing"
+                                                                    : code == "RequestTimeout" ? ErrorCode("again")
+                                                                                               : passing};
   }
   if (const auto refusal = Json::parse(body); refusal && !(*refusal)["message"].text().empty()) {
     return {(*refusal)["message"].text(), passing.empty() ? ErrorCode::foreign((*refusal)["reason"].text()) : passing};
@@ -61,6 +61,13 @@ Error say_which(const std::string& blob, const Error& error) {
 }
 
 }  // namespace
+
+bool may_pass(long status) { return status >= 500 || status == 408 || status == 429; }
+
+std::string describe_status(long status, std::string_view body) {
+  const std::string_view code = buckets_code_in(body);
+  return is_word(code, ".", 1, kMaxIdLength) ? cat(status, " ", code) : cat(status);
+}
 
 struct FilesClient::Request {
   std::string method;

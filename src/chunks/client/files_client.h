@@ -8,6 +8,11 @@
 
 namespace fleet::chunks {
 
+// Of a refusal's HTTP status: whether trying again may help, and its words, such as "403 AccessDenied". Of a bucket's
+// answer only the code is given, since its message may repeat a key.
+bool may_pass(long status);
+std::string describe_status(long status, std::string_view body);
+
 // Discovery's store of files, as fleetctl and fleet-fetch reach it. Its calls block, and try again for a minute
 // whatever may pass by itself. Each thread needs its own.
 class FilesClient {

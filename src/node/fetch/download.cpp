@@ -6,7 +6,7 @@
 
 #include "artifacts/bucket.h"
 #include "base/backoff.h"
-#include "base/text.h"
+#include "chunks/client/files_client.h"
 #include "io/fd.h"
 #include "io/process.h"
 #include "net/sha256.h"
@@ -48,7 +48,10 @@ class Transfer {
 
     const CURLcode code = curl_easy_perform(curl);
     if (status() == 416 && had_ > 0) return {};  // There is no more, and the hash will tell whether that is right.
-    if (is_refused()) return describe_refusal();
+    if (is_refused()) {
+      return Error{"the server answered " + chunks::describe_status(status(), refusal_),
+                   chunks::may_pass(status()) ? "again" : ErrorCode()};
+    }
     if (code == CURLE_RANGE_ERROR || code == CURLE_BAD_DOWNLOAD_RESUME) return Error{"it cannot be resumed", "afresh"};
     if (code == CURLE_OK || !ours_) return ours_;
     const bool is_final = is_local_ || code == CURLE_URL_MALFORMAT || code == CURLE_PEER_FAILED_VERIFICATION;
@@ -62,14 +65,6 @@ class Transfer {
     return status;
   }
   bool is_refused() const { return status() >= 400; }
-
-  // Of a bucket's answer only the code is given, since its message may repeat a key.
-  Error describe_refusal() const {
-    const std::string_view code = text_between(refusal_, "<Code>", "<");
-    const bool may_pass = status() >= 500 || status() == 408 || status() == 429;
-    return {cat("the server answered ", status(), is_word(code, ".", 1, kMaxIdLength) ? cat(" ", code) : ""),
-            may_pass ? "again" : ErrorCode()};
-  }
 
   static size_t on_bytes(char* bytes, size_t /*one*/, size_t count, void* transfer) {
     constexpr size_t kEnoughOfARefusal = 1024;
