@@ -149,9 +149,11 @@ Result<Json> Codec::start_backfill(const Call& call, const Json& request) {
 Result<Json> Codec::stop_backfill(const Call& call, const Json& request) {
   if (!awaits_backfill_ || request["TicketId"].text() != session_->backfill_ticket) return {};
   awaits_backfill_ = false;
-  news_.push_back(session_->update("BACKFILL_CANCELLED").dump());
+  tell_of_session(session_->update("BACKFILL_CANCELLED"));
   return done_if(call.write(&Server::withdraw_joinable, session_->id()));
 }
+
+void Codec::tell_of_session(const Json& message) { news_.push_back({message.dump(), session_->id()}); }
 
 void Codec::follow_session(const Call& call, const session::SharedView& view) {
   if (view->stage.session == (session_ ? session_->id() : AllocationId())) return;
@@ -161,7 +163,7 @@ void Codec::follow_session(const Call& call, const session::SharedView& view) {
   const auto [seats, teams] = call.read([](const Server& server) {
     return std::pair(server.ledger().players().capacity, server.config().integration.gamelift.teams);
   });
-  news_.push_back(session_.emplace(view, seats, teams).creation().dump());
+  tell_of_session(session_.emplace(view, seats, teams).creation());
   std::ignore = call.write(&Server::limit_players, session_->seats());
 }
 
@@ -178,7 +180,7 @@ void Codec::follow_backfills(const Call& call) {
   told_backfills_ = std::move(live);
   if (fresh.empty()) return;
   for (const RawJson& context : fresh) session_->lineup.add_roster_of(context);
-  news_.push_back(session_->update("MATCHMAKING_DATA_UPDATED").dump());
+  tell_of_session(session_->update("MATCHMAKING_DATA_UPDATED"));
   // To the game an update is its ticket's end, so it would never call off what is left of the offer.
   if (std::exchange(awaits_backfill_, false)) std::ignore = call.write(&Server::withdraw_joinable, session_->id());
 }
@@ -193,9 +195,24 @@ std::vector<std::string> Codec::take_news(const Call& call) {
   follow_session(call, view);
   if (session_) follow_backfills(call);
   if (const Time stop_by = view->stage.stop_asked_by; stop_by != Time() && !std::exchange(is_told_to_stop_, true)) {
-    news_.push_back(Json{{"Action", "TerminateProcess"}, {"TerminationTime", stop_by}}.dump());
+    news_.push_back({Json{{"Action", "TerminateProcess"}, {"TerminationTime", stop_by}}.dump()});
   }
-  return std::exchange(news_, {});
+  std::vector<std::string> messages;
+  for (Push& push : std::exchange(news_, {})) {
+    if (!push.session.empty() && push.session != view->stage.session) continue;  // It may run elsewhere by now.
+    messages.push_back(push.message);
+    unconfirmed_.push_back(std::move(push));
+  }
+  return messages;
+}
+
+void Codec::confirm_push() {
+  if (!unconfirmed_.empty()) unconfirmed_.erase(unconfirmed_.begin());
+}
+
+void Codec::dialled_again() {
+  news_.insert(news_.begin(), unconfirmed_.begin(), unconfirmed_.end());
+  unconfirmed_.clear();
 }
 
 }  // namespace fleet::sdk_gamelift

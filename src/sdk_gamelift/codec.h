@@ -24,13 +24,23 @@ class Codec {
   std::vector<std::string> take_news(const sdk::Call& call);  // What it has yet to be told. Ask after each answer too.
   void hang_up(const sdk::Call& call) const;                  // In a match it may only be dialling again.
 
+  // The SDK answers no push, and a socket may die with one in it. So each is kept until it is known to have been read.
+  void confirm_push();   // The oldest.
+  void dialled_again();  // Those that are not confirmed are news once more.
+
  private:
   static constexpr size_t kRememberedAnswers = 256;
+
+  struct Push {
+    std::string message;
+    AllocationId session;  // Which it is about, if any.
+  };
 
   using Handler = Result<Json> (Codec::*)(const sdk::Call&, const Json& request);
 
   Result<Json> dispatch(const sdk::Call& call, const Json& request);
   Result<> check_session(const Json& named) const;
+  void tell_of_session(const Json& message);
   void follow_session(const sdk::Call& call, const session::SharedView& view);
   void follow_backfills(const sdk::Call& call);
 
@@ -52,7 +62,8 @@ class Codec {
   bool awaits_backfill_ = false;
   std::optional<GameSession> session_;
   std::set<AllocationId> told_backfills_;
-  std::vector<std::string> news_;
+  std::vector<Push> news_;
+  std::vector<Push> unconfirmed_;
   Task after_sending_;
   // By request id. A call that times out is sent again, and a player session may be accepted only once.
   std::deque<std::pair<std::string, std::string>> answered_;

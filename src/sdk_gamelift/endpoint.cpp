@@ -52,12 +52,16 @@ void Endpoint::admit(net::HttpExchange& exchange) {
   if (socket_) socket_->close(MessageSocket::normal, "a newer connection has taken its place");
   socket_ = exchange.upgrade(kMaxMessageBytes);
   socket_->start({.message = [this](std::string_view message) { take(message); },
-                  .pulse = [](bool) {},
+                  .pulse =
+                      [this](bool is_pong) {
+                        if (is_pong) codec_.confirm_push();
+                      },
                   .closed =
                       [this](uint16_t, const std::string&) {
                         codec_.hang_up(call_);
                         socket_.reset();
                       }});
+  codec_.dialled_again();
   send_news();
 }
 
@@ -81,7 +85,10 @@ void Endpoint::watch_views() {
 
 void Endpoint::send_news() {
   if (!socket_) return;
-  for (std::string& message : codec_.take_news(call_)) socket_->send(std::move(message));
+  for (std::string& message : codec_.take_news(call_)) {
+    socket_->send(std::move(message));
+    socket_->ping();  // Its pong confirms the push.
+  }
 }
 
 }  // namespace fleet::sdk_gamelift

@@ -11,6 +11,7 @@ import { environmentOf, PUPPET, sdkFor, startPuppet } from '../support/puppets.j
 
 const configWith = (gamelift, more) => ({ ...more, integration: { profile: 'gamelift', gamelift } });
 const push = (sdk, action, place = 0) => until(() => sdk.pushes.filter((one) => one.Action === action)[place]);
+const actionsPushedTo = (sdk) => sdk.pushes.map((one) => one.Action);
 const accept = (sdk, { playerSessionId }, id) =>
   sdk.ask('AcceptPlayerSession', { PlayerSessionId: playerSessionId }, id);
 const teamsIn = ({ MatchmakerData }) =>
@@ -237,6 +238,31 @@ describe('a GameLift game', { concurrency: 4 }, () => {
     await sdk.init();
     assert.equal((await answer).serverId, 'gs-1');
     assert.equal(sdk.pushes.length, 1);
+  });
+
+  test('is pushed again what a lost socket took with it, and nothing that it has read', async (t) => {
+    const { discovery, agent, sdk } = await readyGame(t);
+    sdk.socket.pause();
+    const answer = discovery.allocate();
+    await until(async () => (await agent.sessions()).length === 1);
+    await sdk.loseSocket();
+    assert.equal((await answer).serverId, 'gs-1');
+    await sdk.ok('DescribePlayerSessions'); // By its answer, the ping behind the push has been answered too.
+
+    sdk.socket.pause();
+    assert.equal((await discovery.ctl('recycle', 'gs-1', '--force')).status, 0);
+    await sdk.loseSocket();
+    await push(sdk, 'TerminateProcess');
+    assert.deepEqual(actionsPushedTo(sdk), ['CreateGameSession', 'TerminateProcess']);
+  });
+
+  test('is not pushed a match that has gone to another server since its socket was lost', async (t) => {
+    const { discovery, sdk } = await readyGame(t, { integration: { profile: 'gamelift', loadTimeoutSeconds: 1 } });
+    sdk.socket.pause();
+    await assert.rejects(discovery.allocate(), /did not load the match/);
+    await sdk.loseSocket();
+    await push(sdk, 'TerminateProcess');
+    assert.deepEqual(actionsPushedTo(sdk), ['TerminateProcess']);
   });
 
   test('runs in an editor, and starts afresh with each process', async (t) => {

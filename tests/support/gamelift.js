@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import WebSocket from 'ws';
-import { seed, sleep } from './processes.js';
+import { seed, sleep, until } from './processes.js';
 
 const NORMAL_CLOSES = [1000, 1001];
 
@@ -34,13 +34,14 @@ export class GameLiftSdk extends EventEmitter {
     for (const id of ['HOST_ID', 'FLEET_ID', 'PROCESS_ID']) assert.match(env[`GAMELIFT_SDK_${id}`], /^[a-zA-Z0-9-]+$/);
     const url = `${env.GAMELIFT_SDK_WEBSOCKET_URL}/?${query.map((pair) => pair.join('=')).join('&')}`;
     const socket = new WebSocket(url, { rejectUnauthorized: false, maxVersion: 'TLSv1.2' });
-    socket.on('message', (text) => this.#take(JSON.parse(text)));
+    // What arrives once it has begun to close is dropped.
+    socket.on('message', (text) => socket.readyState === WebSocket.OPEN && this.#take(JSON.parse(text)));
+    socket.on('open', () => (this.socket = socket));
     await once(socket, 'open');
     socket.on('error', () => {});
     socket.on('close', (code) => {
       if (!NORMAL_CLOSES.includes(code) && !this.isDestroyed) this.init().catch(() => {});
     });
-    this.socket = socket;
     this.dials++;
     return this;
   }
@@ -82,6 +83,13 @@ export class GameLiftSdk extends EventEmitter {
   processEnding() {
     this.#isReady = false;
     return this.ok('TerminateServerProcess');
+  }
+
+  // With whatever it has not read. It dials again by itself.
+  async loseSocket() {
+    const { dials } = this;
+    this.socket.terminate();
+    await until(() => this.dials > dials);
   }
 
   destroy() {
