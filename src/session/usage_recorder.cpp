@@ -59,7 +59,8 @@ void UsageRecorder::excuse_loading(const UsageSpan& span, bool is_full) {
   resting_since_ = is_full ? kNever : std::min(resting_since_, span.from);
   if (is_full || span.from < started_at_ + kTimeToBeginLoading) return;
   const bool was_full = thread_full_.spell().total > 0ms;
-  if (was_full && span.to - resting_since_ < kRestAfterLoading) return;
+  const bool has_rested = resting_since_ < span.from && span.to - resting_since_ >= kRestAfterLoading;
+  if (was_full && !has_rested) return;
   may_be_loading_ = false;
   if (was_full && resting_since_ <= started_at_ + kLongestLoading) thread_full_ = dropping_ = {};
 }

@@ -50,6 +50,13 @@ TEST(Usage, OneSlackReadingDoesNotMakeASpinALoad) {
             MatchTrouble::thread_full);
 }
 
+TEST(Usage, NorDoesItWhenReadingsAreFarApart) {
+  MeasuredMatch match;
+  match.goes(30, {.ran_ms = 1000});
+  match.recorder.add({.from = match.now, .to = match.now + 5s, .thread = {{.ran = 4400ms}}});
+  EXPECT_EQ(match.trouble(), MatchTrouble::thread_full);
+}
+
 TEST(Usage, ALoadWithAPauseInItIsNoTrouble) {
   EXPECT_EQ(MeasuredMatch().goes(5, {.ran_ms = 1000}).rests(1).goes(5, {.ran_ms = 1000}).rests(3).trouble(),
             std::nullopt);
