@@ -60,8 +60,8 @@ Json Link::hello() {
   });
   queue_reports(news);
   hello.unreported = matches_.ended();
-  for (const wire::Exit& exit : unsent_exits_) hello.exits.push(to_json(exit));
-  exits_in_hello_ = unsent_exits_.size();
+  for (const auto& [number, exit] : unread_exits_) hello.exits.push(to_json(exit));
+  last_exit_in_hello_ = last_exit_;
   return to_json(hello);
 }
 
@@ -81,8 +81,8 @@ void Link::welcome(const Json& frame) {
   queue_reports(news);
   check_reports_kept();
   if (host_.configure) std::ignore = host_.configure(frame["agent_config"]);  // A refusal shows in the status.
-  const std::vector<wire::Exit> exits = std::exchange(unsent_exits_, {});
-  for (size_t i = exits_in_hello_; i < exits.size(); ++i) report_exit(exits[i]);
+  unread_exits_.erase(unread_exits_.begin(), unread_exits_.upper_bound(last_exit_in_hello_));
+  for (const auto& [number, exit] : unread_exits_) send_exit(number, exit);
   send_status();
   if (host_.welcomed) host_.welcomed();
 }
@@ -186,11 +186,16 @@ void Link::await_reports_kept(Millis timeout, Task done) {
 }
 
 void Link::report_exit(const wire::Exit& exit) {
-  if (online()) return dialler_.report(Json{{"type", "server_exited"}}.merge(to_json(exit)));
-  unsent_exits_.push_back(exit);
-  if (unsent_exits_.size() <= wire::kMaxOfflineExits) return;
-  unsent_exits_.erase(unsent_exits_.begin());
-  if (exits_in_hello_ > 0) --exits_in_hello_;
+  unread_exits_.emplace(++last_exit_, exit);
+  if (unread_exits_.size() > wire::kMaxOfflineExits) unread_exits_.erase(unread_exits_.begin());
+  send_exit(last_exit_, exit);
+}
+
+void Link::send_exit(int64_t number, const wire::Exit& exit) {
+  dialler_.report(Json{{"type", "server_exited"}}.merge(to_json(exit)));
+  dialler_.when_read([this, number](bool was_read) {
+    if (was_read) unread_exits_.erase(number);
+  });
 }
 
 void Link::announce_drain(Task announced) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "base/token_bucket.h"
 #include "discovery/dialler.h"
 #include "discovery/match_feed.h"
@@ -72,6 +74,7 @@ class Link {
   void welcome(const Json& frame);
   void answer(const Json& frame, const Respond& respond);
   void send_status();
+  void send_exit(int64_t number, const wire::Exit& exit);
   void take_notice(const Json& frame);
   void queue_reports(const std::vector<session::MatchEvent>& news);
   void queue_report(const wire::MatchReport& report);
@@ -84,8 +87,10 @@ class Link {
   Timer status_timer_{scheduler_};
   Time status_sent_at_;
   TokenBucket urgent_budget_{500, 1000};  // Far below Discovery's limit, whatever the game does.
-  std::vector<wire::Exit> unsent_exits_;
-  size_t exits_in_hello_ = 0;
+  // By number, until Discovery has read them: a link may be dead for a while before that shows.
+  std::map<int64_t, wire::Exit> unread_exits_;
+  int64_t last_exit_ = 0;
+  int64_t last_exit_in_hello_ = 0;
 
   MatchFeed matches_{host_.report_file};
   std::optional<bool> wants_matches_;  // As the last welcome said.

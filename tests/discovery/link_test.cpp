@@ -122,6 +122,31 @@ TEST_F(Linked, TheLastSixtyFourExitsRideInHello) {
   EXPECT_EQ(cat(exits.size(), " from ", exits.front()["exit_code"].integer()), "64 from 7");
 }
 
+TEST_F(Linked, AnExitThatADeadLinkSwallowedRidesInTheNextHelloAndOneThatWasReadDoesNot) {
+  welcome();
+  agent.link.report_exit({.code = 1});
+  world.run_for(1s);
+  wire->cut({false, false});
+  agent.link.report_exit({.code = 2});
+  frames.clear();
+  world.run_for(31s);
+  const Json::Array& exits = frames.at(0)["server_exits"].items();
+  ASSERT_EQ(exits.size(), 1);
+  EXPECT_EQ(exits.front()["exit_code"].integer(), 2);
+}
+
+TEST_F(Linked, AnExitBetweenHelloAndWelcomeIsToldOnce) {
+  world.run_for(1s);
+  agent.link.report_exit({.code = 1});
+  discovery->send(R"({"type": "welcome"})");
+  world.run_for(1s);
+  EXPECT_EQ(std::ranges::count_if(frames, [](const Json& one) { return one["type"] == "server_exited"; }), 1);
+  frames.clear();
+  discovery.reset();
+  world.run_for(1s);
+  EXPECT_EQ(frames.at(0)["server_exits"].dump(), "[]");
+}
+
 TEST_F(Linked, ARequestThatCrossesShutdownIsRefusedAndASilentDiscoveryHoldsNothingUp) {
   welcome();
   bool gone = false;

@@ -7,7 +7,7 @@
 namespace fleet::service {
 
 void Server::add_exit(wire::Exit exit) {
-  // An agent that missed its welcome reports the same ones again.
+  // An agent that cannot tell whether they were read reports the same ones again.
   if (std::ranges::count(exits, exit.at, &wire::Exit::at) > 0) return;
   exits.push_back(std::move(exit));
   if (exits.size() > kKeptExits) exits.erase(exits.begin());
