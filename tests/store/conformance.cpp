@@ -123,8 +123,12 @@ TEST_P(AnyStore, ADossierTakesEachPartOnceAndIsFoundByAnyOfItsTags) {
   EXPECT_EQ(scan({.tag = "open", .of_groups = true}), Heard{"second"});
   EXPECT_EQ(scan({.tag = "late", .of_groups = true}), Heard{"start+end+note"});
 
+  // In batches, since Redis holds each part against all before it, and a store gives up on a long silence.
   Transaction flood;
-  for (size_t part = 0; part < 2 * kMaxParts; ++part) flood.append({app, "file", false, "m2", cat(part)});
+  for (size_t part = 0; part < 2 * kMaxParts; ++part) {
+    flood.append({app, "file", false, "m2", cat(part)});
+    if (part % 20 == 0) commit(std::exchange(flood, {}));
+  }
   commit(flood.append({app, "end", true, "m2", "end", "", {"all"}}));
   EXPECT_EQ(scan({.tag = "m2", .limit = 1000}).size(), kMaxParts + 1);
 }
