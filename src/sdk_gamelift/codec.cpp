@@ -186,6 +186,7 @@ void Codec::follow_backfills(const Call& call) {
 }
 
 void Codec::hang_up(const Call& call) const {
+  std::ignore = call.write(&Server::set_hung_up, true);
   if (!session_) std::ignore = call.write(&Server::forget_process);
 }
 
@@ -210,7 +211,8 @@ void Codec::confirm_push() {
   if (!unconfirmed_.empty()) unconfirmed_.erase(unconfirmed_.begin());
 }
 
-void Codec::dialled_again() {
+void Codec::resume(const Call& call) {
+  std::ignore = call.write(&Server::set_hung_up, false);
   news_.insert(news_.begin(), unconfirmed_.begin(), unconfirmed_.end());
   unconfirmed_.clear();
 }

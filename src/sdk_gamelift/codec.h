@@ -25,8 +25,8 @@ class Codec {
   void hang_up(const sdk::Call& call) const;                  // In a match it may only be dialling again.
 
   // The SDK answers no push, and a socket may die with one in it. So each is kept until it is known to have been read.
-  void confirm_push();   // The oldest.
-  void dialled_again();  // Those that are not confirmed are news once more.
+  void confirm_push();                 // The oldest.
+  void resume(const sdk::Call& call);  // On a new socket. Those that are not confirmed are news once more.
 
  private:
   static constexpr size_t kRememberedAnswers = 256;

@@ -9,6 +9,9 @@ namespace fleet::sdk_gamelift {
 namespace {
 
 constexpr size_t kMaxDialling = 16;
+// The C++ SDK takes in pushes on a new socket while its calls still fail. Only a call shows that they no longer do, and
+// none may come for a minute.
+constexpr Millis kTimeToSwitchSockets = 500ms;
 
 net::HttpResponse plain_refusal(int status, const std::string& message) {
   return {status, "text/plain", message + "\n"};
@@ -36,6 +39,7 @@ Result<std::unique_ptr<Endpoint>> Endpoint::open(Host host, const HostPort& addr
 void Endpoint::expect_process(std::string token) {
   token_ = std::move(token);
   socket_.reset();
+  switching_.cancel();
   codec_ = Codec(host_.game_ports);
 }
 
@@ -60,13 +64,20 @@ void Endpoint::admit(net::HttpExchange& exchange) {
                       [this](uint16_t, const std::string&) {
                         codec_.hang_up(call_);
                         socket_.reset();
+                        switching_.cancel();
                       }});
-  codec_.dialled_again();
+  switching_.after(kTimeToSwitchSockets, [this] { resume(); });
+}
+
+void Endpoint::resume() {
+  switching_.cancel();
+  codec_.resume(call_);
   send_news();
 }
 
 void Endpoint::take(std::string_view message) {
   host_.count_call();
+  if (switching_.armed()) resume();
   Codec::Answer answer = codec_.answer(call_, message);
   socket_->send(std::move(answer.message));
   if (answer.after_sending) answer.after_sending();
@@ -84,7 +95,7 @@ void Endpoint::watch_views() {
 }
 
 void Endpoint::send_news() {
-  if (!socket_) return;
+  if (!socket_ || switching_.armed()) return;
   for (std::string& message : codec_.take_news(call_)) {
     socket_->send(std::move(message));
     socket_->ping();  // Its pong confirms the push.

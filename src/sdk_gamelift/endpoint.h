@@ -28,6 +28,7 @@ class Endpoint {
 
  private:
   void admit(net::HttpExchange& exchange);
+  void resume();
   void take(std::string_view message);
   void watch_views();
 
@@ -38,6 +39,7 @@ class Endpoint {
   std::shared_ptr<sdk::Watcher> watcher_;
   std::optional<io::FdWatch> wake_;
   std::unique_ptr<MessageSocket> socket_;  // The newest that the game has opened.
+  Timer switching_{host_.loop};            // While the game may not be using it yet.
   std::unique_ptr<net::HttpServer> server_;
   log::OncePerMinute refusals_;
 };

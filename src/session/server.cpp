@@ -286,7 +286,7 @@ void Server::shutdown() {
   process_.said_shutdown = true;
   ledger_.reserve_until(std::nullopt);
   if (!setup_.stops_game()) {
-    if (setup_.reset_on_shutdown) recycle(ExitReason::requested, "the game called Shutdown()");
+    if (setup_.reset_on_shutdown) recycle(ExitReason::requested, why_shut_down());
   } else if (setup_.fleet_member) {
     process_.shutdown_at = now_ + kShutdownAnswerTimeout + config_.shutdown_grace();
   }
@@ -300,7 +300,7 @@ void Server::shutdown_answered() {
 void Server::recycle_for_shutdown() {
   if (process_.shutdown_at == kNever) return;
   process_.shutdown_at = kNever;
-  recycle(ExitReason::requested, "the game called Shutdown()");
+  recycle(ExitReason::requested, why_shut_down());
 }
 
 void Server::publish_joinable(wire::Joinable record) {

@@ -55,6 +55,8 @@ class Server {
   Result<> loaded(const AllocationId& session) { return ledger_.loaded(session, now_); }
   Result<> set_closed(const AllocationId& session, bool is_closed) { return ledger_.set_closed(session, is_closed); }
   void forget_process();  // For a game in an editor, whose SDK alone shows that its last process has gone.
+  // For an SDK that hears of its matches over one socket, and so would not hear of the next.
+  void set_hung_up(bool has_hung_up) { process_.has_hung_up = has_hung_up && process_.said_ready; }
   void end_session(const AllocationId& id);  // Or a backfill.
   Result<> set_result(const AllocationId& id, RawJson result) {
     return match_tracker_.set_result(id, std::move(result));
@@ -143,6 +145,7 @@ class Server {
     bool said_ready = false;
     bool said_shutdown = false;
     bool has_vanished = false;
+    bool has_hung_up = false;
     bool ended = false;
     bool was_of_use = false;
     bool names_players = false;  // It has tracked one, or written the list of them.
@@ -192,6 +195,7 @@ class Server {
   std::string why_draining() const;
   std::string why_port_is_awaited() const;
   std::string why_unreachable() const;
+  std::string why_shut_down() const;
   std::string why_never_empty() const;
   std::string detail() const;
 

@@ -24,7 +24,7 @@ wire::Lifecycle Server::lifecycle() const {
       .recycle_failed = !supervisor_.failure().empty(),
       .shutting_down =
           process_.said_shutdown || process_.has_vanished || supervisor_.recycling() || !process_.called_off.empty(),
-      .booting = !supervisor_.running() || !health_.ready(),
+      .booting = !supervisor_.running() || !health_.ready() || process_.has_hung_up,
       .unhealthy = health_.failing() || spool_full_ || family_needed().has_value(),
       .reserved = ledger_.reserved_until().has_value(),
       .has_session = has_session(),
@@ -36,6 +36,7 @@ std::string Server::why_draining() const {
   switch (lifecycle().reason) {
     case wire::Reason::booting:
       if (!supervisor_.running()) return "the game is not running";
+      if (process_.has_hung_up) return "the game's SDK has hung up";
       if (awaits_ready_call()) return cat("waiting for the game to call ", name_of(profile(), kReadyCalls));
       if (awaits_port()) return why_port_is_awaited();
       return cat("waiting for the ", check, " check to pass");
@@ -48,11 +49,15 @@ std::string Server::why_draining() const {
       if (supervisor_.stopping()) return "the container is stopping";
       if (process_.has_vanished) return "its game has exited";
       if (!process_.called_off.empty()) return "its match was called off, so it restarts once its players have left";
-      return process_.said_shutdown ? "the game called Shutdown()" : "the game is being recycled";
+      return process_.said_shutdown ? why_shut_down() : "the game is being recycled";
     case wire::Reason::retiring: return supervisor_.leaving() ? "its agent exits once it is not in use" : "";
     case wire::Reason::reserved: return "the game called Reserve()";
     default: return "";
   }
+}
+
+std::string Server::why_shut_down() const {
+  return cat("the game called ", config_.is_gamelift() ? "ProcessEnding()" : "Shutdown()");
 }
 
 std::string Server::why_never_empty() const {

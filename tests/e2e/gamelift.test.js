@@ -224,20 +224,33 @@ describe('a GameLift game', { concurrency: 4 }, () => {
     }
     sdk.socket.send(' '.repeat(2 << 20));
     await until(() => sdk.dials === 2);
-    const answer = await discovery.allocate();
+    const answer = await discovery.allocate({ waitMs: 30_000 });
     assert.equal((await agent.sessions())[0].allocationId, answer.allocationId);
     assert.equal((await sdk.ask('ActivateGameSession', { GameSessionId: 'another' })).StatusCode, 400);
   });
 
-  test('hears of a match that came while it was dialling again', async (t) => {
-    const { discovery, agent, sdk } = await readyGame(t);
+  test('is out of rotation until it has dialled again, and then gets the match that waited', async (t) => {
+    const { discovery, sdk } = await readyGame(t);
     sdk.socket.close(1001);
-    await once(sdk.socket, 'close');
-    const answer = discovery.allocate();
-    await until(async () => (await agent.sessions()).length === 1);
+    assert.equal((await discovery.sees('gs-1', 'draining/booting')).detail, "the game's SDK has hung up");
+    assert.equal((await discovery.tryAllocate()).body.reason, 'no_capacity');
+    const answer = discovery.allocate({ waitMs: 30_000 });
     await sdk.init();
     assert.equal((await answer).serverId, 'gs-1');
-    assert.equal(sdk.pushes.length, 1);
+    assert.deepEqual(actionsPushedTo(sdk), ['CreateGameSession']);
+  });
+
+  test('keeps its match while it has hung up, and hears later that it was asked to stop', async (t) => {
+    const { discovery, agent, sdk } = await readyGame(t);
+    await discovery.allocate();
+    await sdk.ok('DescribePlayerSessions');
+    sdk.socket.close(1001);
+    await discovery.sees('gs-1', 'draining/booting');
+    assert.equal((await agent.sessions()).length, 1);
+    assert.equal((await discovery.ctl('recycle', 'gs-1', '--force')).status, 0);
+    await sdk.init();
+    await push(sdk, 'TerminateProcess');
+    assert.deepEqual(actionsPushedTo(sdk), ['CreateGameSession', 'TerminateProcess']);
   });
 
   test('is pushed again what a lost socket took with it, and nothing that it has read', async (t) => {
