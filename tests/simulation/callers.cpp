@@ -44,25 +44,27 @@ void MatchSimulation::tell(const std::string& name, const Json& answer) {
   if (told_.insert(id).second) ++(answer["backfill"].is_true() ? totals_.backfills : totals_.matches);
 }
 
-void MatchSimulation::poll_ticket(const TicketId& id) {
+void MatchSimulation::poll_ticket(const TicketId& id, int64_t created_at) {
   const bool cancels = calm_ || random_.one_in(8);
   const Ask ask = [id, cancels](Service& service, const Answered& done) {
     cancels ? service.tickets.cancel(kBackend, id, done) : done(service.tickets.find(kBackend, id));
   };
-  call(ask, [this, id](const Result<Json>& answer) {
+  const Task again = [this, id, created_at] { poll_ticket(id, created_at); };
+  call(ask, [this, id, created_at, again](const Result<Json>& answer) {
     if (answer && (*answer)["status"] == "matched") return tell(id.str(), *answer);
+    if (created_at != tickets_created_at_.at(id)) return;  // It has been made again, and that one is polled too.
     if (answer ? (*answer)["cancelled"].is_true() : answer.error().code == "not_found") {
       cancelled_.insert(id.str());
       return require_unless_forgotten(!match_of_.contains(id.str()), id.str() + " was both matched and cancelled");
     }
     if (answer || answer.error().code == "being_placed") {
-      return world_.after(between(0ms, random_.one_in(2) ? 30ms : 8s), [this, id] { poll_ticket(id); });
+      return world_.after(between(0ms, random_.one_in(2) ? 30ms : 8s), again);
     }
     call([id](Service& service, const Answered& done) { done(service.tickets.find(kBackend, id)); },
-         [this, id](const Result<Json>& found) {
+         [this, id, again](const Result<Json>& found) {
            if (found && (*found)["status"] == "matched") return tell(id.str(), *found);
            require_unless_forgotten(false, id.str() + " is matched, and yet its match is not found");
-           if (found) poll_ticket(id);  // A store that has gone back has it in the queue again.
+           if (found) again();  // A store that has gone back has it in the queue again.
          });
   });
 }
@@ -103,17 +105,17 @@ void MatchSimulation::allocate_and_hang_up(const std::string& key, const wire::A
 void MatchSimulation::queue_ticket(const matchmaker::Ticket& ticket) {
   // A repeat that arrived after the cancellation would rightly be a new ticket, so none is sent that late. One that
   // was held up inside an instance may still be, and its answer says so.
-  const auto created = std::make_shared<std::optional<int64_t>>();  // When.
   call(
-      [ticket, created](Service& service, const Answered& done) {
-        *created ? done({}) : service.tickets.create(kBackend, ticket, {}, done);
+      [this, ticket](Service& service, const Answered& done) {
+        tickets_created_at_.contains(ticket.id) ? done({}) : service.tickets.create(kBackend, ticket, {}, done);
       },
-      [this, created, id = ticket.id](const Result<Json>& answer) {
+      [this, id = ticket.id](const Result<Json>& answer) {
         const int64_t created_at = answer ? (*answer)["createdAt"].integer() : 0;
-        const bool is_new = !*created || (created_at > **created && cancelled_.erase(id.str()) > 0);
-        if (!is_new) return;
-        *created = created_at;
-        poll_ticket(id);
+        const auto [newest, is_first] = tickets_created_at_.try_emplace(id, created_at);
+        if (!is_first && created_at <= newest->second) return;
+        newest->second = created_at;
+        cancelled_.erase(id.str());
+        poll_ticket(id, created_at);
       });
 }
 

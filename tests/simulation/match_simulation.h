@@ -123,7 +123,7 @@ class MatchSimulation : Backend {
   void allocate_and_hang_up(const std::string& key, const wire::Allocate& request);
   void queue_ticket(const matchmaker::Ticket& ticket);
   void call(const Ask& ask, const service::Answered& answered, const std::string& claim = "");
-  void poll_ticket(const TicketId& id);
+  void poll_ticket(const TicketId& id, int64_t created_at);
   void tell(const std::string& name, const Json& answer);
 
   Totals& totals_;
@@ -137,6 +137,7 @@ class MatchSimulation : Backend {
   std::map<std::string, wire::Allocate> requests_;  // By key.
   std::map<std::string, std::string> match_of_;     // By key or ticket.
   std::set<std::string> cancelled_;
+  std::map<TicketId, int64_t> tickets_created_at_;
   std::set<std::string> told_;
   std::set<std::string> unloaded_;
   std::map<std::string, std::string> granted_;  // With the context that the game got.
