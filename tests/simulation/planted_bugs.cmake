@@ -1,4 +1,5 @@
-# The simulations again, with one line of the product spoilt. They must notice, and say what broke.
+# The simulations again, with one line of the product spoilt. They must notice, and say what broke. A bug breaks
+# several promises, and any change to the product shifts which comes first, so seeds are run until `finding` does.
 #
 # One program holds every bug, and the variable PLANTED_BUG picks one. In a copy of `file`, `wrong` takes the place of
 # `right`. There BUG is whether this bug was picked, and @ stands for `right`.
@@ -15,7 +16,7 @@ function(plant_bug name file right wrong finding)
     message(FATAL_ERROR "The planted bug ${name} no longer fits ${file}")
   endif()
   set(text_of_${file} "${spoilt}" PARENT_SCOPE)
-  add_test(NAME planted_${name} COMMAND simulate-spoilt ${world} 1 5000)
+  add_test(NAME planted_${name} COMMAND simulate-spoilt ${world} 1 5000 "${finding}")
   set_tests_properties(planted_${name} PROPERTIES ENVIRONMENT PLANTED_BUG=${name}
                        PASS_REGULAR_EXPRESSION "seed [0-9]+ failed.*${finding}")
 endfunction()
