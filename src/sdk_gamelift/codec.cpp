@@ -107,6 +107,7 @@ Result<Json> Codec::terminate_process(const Call& call, const Json& /*request*/)
 }
 
 Result<Json> Codec::activate_session(const Call& call, const Json& /*request*/) {
+  activated_session_ = session_->id();
   return done_if(call.write(&Server::loaded, session_->id()));
 }
 
@@ -153,7 +154,14 @@ Result<Json> Codec::stop_backfill(const Call& call, const Json& request) {
   return done_if(call.write(&Server::withdraw_joinable, session_->id()));
 }
 
-void Codec::tell_of_session(const Json& message) { news_.push_back({message.dump(), session_->id()}); }
+void Codec::tell_of_session(Json message) { news_.push_back({std::move(message), session_->id()}); }
+
+// A match that is over here may run elsewhere by now, and a game would load again one that it has activated.
+bool Codec::is_stale(const Push& push) const {
+  if (push.session.empty()) return false;
+  if (!session_ || push.session != session_->id()) return true;
+  return push.session == activated_session_ && push.message["Action"] == "CreateGameSession";
+}
 
 void Codec::follow_session(const Call& call, const session::SharedView& view) {
   if (view->stage.session == (session_ ? session_->id() : AllocationId())) return;
@@ -196,12 +204,12 @@ std::vector<std::string> Codec::take_news(const Call& call) {
   follow_session(call, view);
   if (session_) follow_backfills(call);
   if (const Time stop_by = view->stage.stop_asked_by; stop_by != Time() && !std::exchange(is_told_to_stop_, true)) {
-    news_.push_back({Json{{"Action", "TerminateProcess"}, {"TerminationTime", stop_by}}.dump()});
+    news_.push_back({Json{{"Action", "TerminateProcess"}, {"TerminationTime", stop_by}}});
   }
   std::vector<std::string> messages;
   for (Push& push : std::exchange(news_, {})) {
-    if (!push.session.empty() && push.session != view->stage.session) continue;  // It may run elsewhere by now.
-    messages.push_back(push.message);
+    if (is_stale(push)) continue;
+    messages.push_back(push.message.dump());
     unconfirmed_.push_back(std::move(push));
   }
   return messages;

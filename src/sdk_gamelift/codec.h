@@ -32,7 +32,7 @@ class Codec {
   static constexpr size_t kRememberedAnswers = 256;
 
   struct Push {
-    std::string message;
+    Json message;
     AllocationId session;  // Which it is about, if any.
   };
 
@@ -40,7 +40,8 @@ class Codec {
 
   Result<Json> dispatch(const sdk::Call& call, const Json& request);
   Result<> check_session(const Json& named) const;
-  void tell_of_session(const Json& message);
+  void tell_of_session(Json message);
+  bool is_stale(const Push& push) const;
   void follow_session(const sdk::Call& call, const session::SharedView& view);
   void follow_backfills(const sdk::Call& call);
 
@@ -61,6 +62,7 @@ class Codec {
   bool is_told_to_stop_ = false;
   bool awaits_backfill_ = false;
   std::optional<GameSession> session_;
+  AllocationId activated_session_;
   std::set<AllocationId> told_backfills_;
   std::vector<Push> news_;
   std::vector<Push> unconfirmed_;

@@ -77,11 +77,10 @@ void Endpoint::resume() {
 
 void Endpoint::take(std::string_view message) {
   host_.count_call();
-  if (switching_.armed()) resume();
   Codec::Answer answer = codec_.answer(call_, message);
   socket_->send(std::move(answer.message));
   if (answer.after_sending) answer.after_sending();
-  send_news();
+  switching_.armed() ? resume() : send_news();
 }
 
 // A view only wakes us: the codec asks the server what is new, so that nothing is lost while the game dials again.

@@ -174,7 +174,7 @@ void Server::advance() {
 
   if (supervisor_.running()) {
     health_.advance({.integrated = awaits_ready_call(),
-                     .said_ready = process_.said_ready,
+                     .said_ready = process_.said_ready && !process_.has_hung_up,
                      .in_use = in_use(),
                      .awaits_port = awaits_port()},
                     now_);

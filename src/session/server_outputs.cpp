@@ -18,13 +18,14 @@ std::shared_ptr<const RawJson> context_of(const Grant* grant) {
 }  // namespace
 
 wire::Lifecycle Server::lifecycle() const {
+  const bool is_gone_for_good = process_.has_hung_up && health_.failing();
   return wire::lifecycle_of({
       .stopping = supervisor_.stopping(),
       .retiring = supervisor_.retiring(),
       .recycle_failed = !supervisor_.failure().empty(),
       .shutting_down =
           process_.said_shutdown || process_.has_vanished || supervisor_.recycling() || !process_.called_off.empty(),
-      .booting = !supervisor_.running() || !health_.ready() || process_.has_hung_up,
+      .booting = !supervisor_.running() || (!health_.ready() && !is_gone_for_good),
       .unhealthy = health_.failing() || spool_full_ || family_needed().has_value(),
       .reserved = ledger_.reserved_until().has_value(),
       .has_session = has_session(),

@@ -258,13 +258,25 @@ describe('a GameLift game', { concurrency: 4 }, () => {
     sdk.socket.pause();
     const answer = discovery.allocate();
     await until(async () => (await agent.sessions()).length === 1);
+    const lostAt = performance.now();
     await sdk.loseSocket();
     assert.equal((await answer).serverId, 'gs-1');
+    assert.ok(performance.now() - lostAt > 450, "the C++ SDK's calls fail at first, so the push must wait");
     await sdk.ok('DescribePlayerSessions'); // By its answer, the ping behind the push has been answered too.
 
     sdk.socket.pause();
     assert.equal((await discovery.ctl('recycle', 'gs-1', '--force')).status, 0);
     await sdk.loseSocket();
+    await push(sdk, 'TerminateProcess');
+    assert.deepEqual(actionsPushedTo(sdk), ['CreateGameSession', 'TerminateProcess']);
+  });
+
+  test('is not pushed again a match that it has activated, though the acknowledgement was lost', async (t) => {
+    const { discovery, sdk } = await readyGame(t);
+    sdk.socket.pong = () => {};
+    await discovery.allocate();
+    await sdk.loseSocket();
+    assert.equal((await discovery.ctl('recycle', 'gs-1', '--force')).status, 0);
     await push(sdk, 'TerminateProcess');
     assert.deepEqual(actionsPushedTo(sdk), ['CreateGameSession', 'TerminateProcess']);
   });
@@ -297,7 +309,7 @@ describe('a GameLift game', { concurrency: 4 }, () => {
     await idle.processReady(7777);
     await discovery.sees(agent.id, 'ready');
     idle.destroy();
-    await discovery.sees(agent.id, 'draining/booting');
+    await until(async () => /^waiting for the game to call/.test((await discovery.server(agent.id)).detail));
   });
 
   test("gets its profile from the fleet's config at its next start, and has no socket before", async (t) => {

@@ -143,6 +143,35 @@ TEST_F(Scenario, ARetiringServerLeavesOnlyOnceItIsNotInUseAndGivesUpOnAHungGame)
   EXPECT_EQ(orders(), "unhealthy close finish:0 ");
 }
 
+TEST_F(Scenario, AGameWhoseSdkHasHungUpIsRestartedOnlyWhileItIsIdle) {
+  const Server::Event hang_up = [](Server& s) { s.set_hung_up(true); };
+  boot();
+  become_ready();
+  step(hang_up);
+  wait(config.start_timeout() - 1s);
+  EXPECT_EQ(orders() + allocate("a1"), "draining");
+  wait(1s);
+  EXPECT_EQ(orders(), "stop ");
+
+  boot();
+  become_ready();
+  allocate("a1");
+  step(hang_up);
+  wait(24h);
+  EXPECT_EQ(orders(), "");
+}
+
+TEST_F(Scenario, AHangUpDoesNotHideThatItsChecksFail) {
+  config.health = {.check = config::Check::sdk, .session_grace = 1h};
+  boot();
+  become_ready();
+  allocate("a1");
+  step([](Server& s) { s.set_hung_up(true); });
+  EXPECT_EQ(server->lifecycle().reason, wire::Reason::booting);
+  wait(30min);
+  EXPECT_EQ(server->lifecycle().reason, wire::Reason::unhealthy);
+}
+
 TEST_F(Scenario, AnOperatorCanEndTheMatchOfAServerThatMustLeave) {
   boot();
   become_ready();

@@ -36,14 +36,12 @@ export class GameLiftSdk extends EventEmitter {
     const socket = new WebSocket(url, { rejectUnauthorized: false, maxVersion: 'TLSv1.2' });
     // What arrives once it has begun to close is dropped.
     socket.on('message', (text) => socket.readyState === WebSocket.OPEN && this.#take(JSON.parse(text)));
+    socket.on('open', () => (this.socket = socket));
     await once(socket, 'open');
     socket.on('error', () => {});
     socket.on('close', (code) => {
       if (!NORMAL_CLOSES.includes(code) && !this.isDestroyed) this.init().catch(() => {});
     });
-    // It takes in pushes on a new socket while its calls still go to the old one.
-    if (this.socket) await sleep(50);
-    this.socket = socket;
     this.dials++;
     return this;
   }
