@@ -49,7 +49,7 @@ test-hosts:
 # Under TSan they wait more and work less than under ASan.
 sanitize: sanitize-asan sanitize-tsan
 sanitize-%: build-%
-	$(CTEST) --test-dir build/$* $(if $(filter tsan,$*),--parallel 5)
+	$(CTEST) --test-dir build/$* $(if $(filter tsan,$*),--parallel 6)
 
 build-asan build-tsan: build-%:
 	scripts/setup.sh ci

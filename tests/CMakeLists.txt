@@ -55,7 +55,7 @@ set(unthreaded archives changes deadlines events gamelift godot grpc_allocator h
                players release_usage teams webhooks)
 # These start first, so that the run does not end with one of them alone.
 set(longest chaos codecs crowds deployments ec2 full_store heartbeats instances kubernetes kubernetes_limits page player_calls
-            real_games release release_day sdk_transport soak unattended)
+            real_games release release_day sdk_transport sidecar soak unattended)
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/e2e" e2e/*.test.js)
 list(TRANSFORM suites REPLACE ".test.js" "")
 foreach(suite IN LISTS suites)
