@@ -283,6 +283,31 @@ TEST(Planner, AnElasticPlaceHasRoomAgainOnceItShowsALaunch) {
   EXPECT_EQ(count_withdrawn(fixture.plan()), 1) << "it has gone";
 }
 
+TEST(Planner, NoWayIsMadeAtAnElasticPlaceUntilAFailedTrialMayBeTriedAgain) {
+  const std::string policy = R"("scale": {"ready": 1, "max": 1}, "rollout": {"surge": 0}})";
+  Fixture fixture;
+  fixture.deploy("{" + policy);
+  const wire::NodeId id("elastic");
+  fixture.fleet.set_place(
+      {.provider = "nodes", .id = id, .is_elastic = true, .capacity = Resources::of_place(8), .cut_off_at = kNever});
+  const Launch good{.role = {ServerId("a"), "game", 1},
+                    .id = wire::LaunchId("l"),
+                    .node = id,
+                    .created_at = fixture.now,
+                    .has_worked = true};
+  const service::Server server{.status = {.lifecycle = {wire::State::ready, wire::Reason::none}}};
+  fixture.fleet.set_launch(good.role.server, good, fixture.now);
+  fixture.fleet.set_observation(good.role.server, good.id,
+                                Observation{.phase = Observation::Phase::running, .machine = "k1"}, fixture.now);
+  fixture.fleet.set_server(good.role.server, &server, fixture.now);
+  fixture.deploy(R"({"version": "2", )" + policy, false);
+  fixture.add_ended(id.str(), {.attempt = 1, .failure = "its game keeps exiting", .game_failed = true});
+  EXPECT_EQ(count_withdrawn(fixture.plan()), 0);
+
+  fixture.now += 10s;
+  EXPECT_EQ(count_withdrawn(fixture.plan()), 1);
+}
+
 TEST(Planner, WhatAnElasticPlaceShowsAfterAnOutageHasItsWholeTimeoutAgain) {
   Fixture fixture;
   fixture.deploy(R"({"rollout": {"readyTimeoutSeconds": 60}})");

@@ -93,8 +93,8 @@ bool make_way(Pool& pool, const ReplicaSet& set, Plan& plan, bool needs_untried_
   // Room that the set cannot take now would go back to the old revision, and be freed again.
   const auto would_help = [&](const Replica& replica) {
     const FailureBackoff::Failure* failure = pool.backoff.find(replica.place->id, set.revision->number);
-    const bool may_try =
-        failure == nullptr || (!needs_untried_place && (failure->may_try || replica.place->is_elastic));
+    const bool awaits_room = replica.place->is_elastic && set.starting > 0;  // Its try has begun already.
+    const bool may_try = failure == nullptr || (!needs_untried_place && (failure->may_try || awaits_room));
     const bool is_unable = !replica.place->why_it_cannot_run(set.revision->kind).empty();
     if (is_unable && !has_shown_itself) return false;
     return may_try && would_free_room(replica) && (has_shown_itself || leaves_enough(replica));
