@@ -80,7 +80,11 @@ void Endpoint::take(std::string_view message) {
   Codec::Answer answer = codec_.answer(call_, message);
   socket_->send(std::move(answer.message));
   if (answer.after_sending) answer.after_sending();
-  switching_.armed() ? resume() : send_news();
+  if (switching_.armed()) {
+    resume();
+  } else {
+    send_news();
+  }
 }
 
 // A view only wakes us: the codec asks the server what is new, so that nothing is lost while the game dials again.
