@@ -126,7 +126,7 @@ describe('launches', { concurrency: 3 }, () => {
       ['kill -SEGV $$', ['crashed', 139]],
     ]) {
       const server = await node.play({ commands: ['echo one', 'echo two'] });
-      await server.said(/^one$[^]*^two$/m); // The agent's lines may come between them.
+      await server.said(/^one\n(\S+ fleet-agent .*\n)*two$/m); // The agent's lines may come between them.
       await node.link.ask('console_command', { ...server.named, command });
       assert.deepEqual(await server.ending(), ending);
       await server.is('idle');

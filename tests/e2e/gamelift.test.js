@@ -309,6 +309,7 @@ describe('a GameLift game', { concurrency: 4 }, () => {
     await idle.processReady(7777);
     await discovery.sees(agent.id, 'ready');
     idle.destroy();
+    await discovery.sees(agent.id, 'draining/booting');
     await until(async () => /^waiting for the game to call/.test((await discovery.server(agent.id)).detail));
   });
 
